@@ -1,0 +1,31 @@
+"""Explainable sarcasm detection: `deadpan.load(folder).predict(texts)`."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from deadpan.policy.reasoner import Reasoner
+
+# The libraries read these when they are imported, so they are set before any of them is.
+for _name, _value in {
+    "DO_NOT_TRACK": "1",
+    "DVC_NO_ANALYTICS": "1",
+    "GX_ANALYTICS_ENABLED": "false",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_UPDATE_CHECK": "1",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+}.items():
+    os.environ.setdefault(_name, _value)
+
+
+def load(model: str | os.PathLike[str] | None = None) -> Reasoner:
+    """Open a model folder; by default, the trained model of the workspace in the current directory."""
+    from deadpan.opening import open_model
+
+    return open_model(model)

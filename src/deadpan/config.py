@@ -1,0 +1,197 @@
+"""The settings in a workspace's `params.yaml`. Every key is required and unknown keys are errors."""
+
+from __future__ import annotations
+
+import difflib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
+
+from deadpan.errors import DeadpanError
+from deadpan.records import Dimension
+
+Profile = Literal["quick", "cpu", "gpu", "paper"]
+PROFILES: tuple[Profile, ...] = get_args(Profile)
+Dataset = Literal["ghosh", "sarc", "iac_v2", "isarcasm", "semeval", "redsd", "mustard", "csc", "starter"]
+Precision = Literal["auto", "float32", "bfloat16"]
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
+Weight = Annotated[float, Field(ge=0)]
+Votes = Annotated[int, Field(ge=2, multiple_of=2)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Base(Section):
+    name: Annotated[str, Field(min_length=1)]
+    revision: str | None
+    precision: Precision
+
+
+class Lora(Section):
+    rank: PositiveInt
+    alpha: PositiveInt
+
+
+class Optimiser(Section):
+    learning_rate: Positive
+    warmup_steps: NonNegativeInt
+    checkpoint_steps: PositiveInt
+
+
+class Supervised(Optimiser):
+    steps: NonNegativeInt
+    batch_size: PositiveInt
+
+
+class JudgeSupervised(Supervised):
+    mismatched_share: Share
+    decision_weight: Positive
+    candidate_weight: Weight
+
+
+class Grpo(Optimiser):
+    prompts_per_step: PositiveInt
+    group_size: Annotated[int, Field(ge=2)]
+    beta: Weight
+    temperature: Positive
+
+
+class JudgeGrpo(Grpo):
+    steps: NonNegativeInt
+    mismatched_share: Share
+    max_completion_tokens: PositiveInt
+
+
+class Voting(Section):
+    votes: Votes
+    temperature: Positive
+    max_judgement_tokens: PositiveInt
+    batch_size: PositiveInt
+
+
+class KScaling(Section):
+    split: Literal["dev", "test"]
+    max_pairs: PositiveInt | None
+    voting: Voting
+
+
+class Data(Section):
+    datasets: list[Dataset]
+    allow_unreachable: bool
+    sarc_context: bool
+
+
+class Gate(Section):
+    max_bad_share: Share
+    max_characters: PositiveInt
+
+
+class Pairs(Section):
+    mismatched_per_text: PositiveInt
+
+
+class Grm(Section):
+    base: Base
+    lora: Lora
+    shared: JudgeSupervised
+    supervised: JudgeSupervised
+    grpo: JudgeGrpo
+    k_scaling: KScaling
+
+
+class Lengths(Section):
+    max_prompt_tokens: PositiveInt
+    max_completion_tokens: PositiveInt
+
+
+class Prompts(Section):
+    datasets: Annotated[list[Dataset], Field(min_length=1)]
+    count: PositiveInt
+    default_reasoning: Literal["stored", "base_policy"]
+    batch_size: PositiveInt
+
+
+class PolicyGrpo(Grpo):
+    stage_steps: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt]
+    dimensions: list[Dimension]
+    voting: Voting
+
+
+class Policy(Section):
+    base: Base
+    lora: Lora | None
+    lengths: Lengths
+    start: Supervised
+    prompts: Prompts
+    grpo: PolicyGrpo
+
+
+class Evaluation(Section):
+    split: Literal["dev", "test"]
+    max_rows: PositiveInt | None
+    batch_size: PositiveInt
+
+
+class Params(Section):
+    profile: Profile
+    seed: Annotated[int, Field(ge=0, lt=2**32)]
+    data: Data
+    gate: Gate
+    pairs: Pairs
+    grm: Grm
+    policy: Policy
+    evaluation: Evaluation
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if "starter" not in self.data.datasets:
+            raise ValueError("data.datasets must list starter, which holds the reward models' pairs")
+        if missing := sorted(set(self.policy.prompts.datasets) - set(self.data.datasets)):
+            raise ValueError(f"policy.prompts.datasets lists {', '.join(missing)}, but data.datasets does not")
+        if not any(self.policy.grpo.stage_steps):
+            raise ValueError("policy.grpo.stage_steps must give at least one stage a step")
+        for key in ("data.datasets", "policy.prompts.datasets", "policy.grpo.dimensions"):
+            if len(set(self.at(key))) < len(self.at(key)):
+                raise ValueError(f"{key} lists a name twice")
+        return self
+
+    def at(self, key: str) -> Any:
+        """The setting or section at a dotted key such as `grm.lora`."""
+        value: Any = self
+        for part in key.split("."):
+            value = getattr(value, part)
+        return value
+
+
+def profile_file(profile: str) -> Path:
+    return Path(__file__).parent / "profiles" / f"{profile}.yaml"
+
+
+def read_params(path: Path) -> Params:
+    try:
+        return Params.model_validate(yaml.safe_load(path.read_bytes()))
+    except yaml.YAMLError as error:
+        raise DeadpanError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    except ValidationError as error:
+        raise DeadpanError(f"{path}: {_explain(error)}. Edit that file and run again.") from None
+
+
+def _explain(error: ValidationError) -> str:
+    problems = [(".".join(map(str, item["loc"])), item) for item in error.errors()]
+    missing = [key for key, item in problems if item["type"] == "missing"]
+    messages = []
+    for key, item in problems:
+        if item["type"] == "extra_forbidden":
+            meant = difflib.get_close_matches(key, missing, n=1)
+            missing = [other for other in missing if other not in meant]
+            messages.append(f"unknown setting {key}" + "".join(f" (did you mean {name}?)" for name in meant))
+        elif item["type"] == "value_error":
+            messages.append(str(item["ctx"]["error"]))
+        elif item["type"] != "missing":
+            messages.append(f"{key or 'the top level'} is {item['input']!r}: {item['msg']}")
+    return "; ".join(messages + [f"missing setting {key}" for key in missing])

@@ -1,0 +1,1 @@
+"""Benchmark readers, cleaning, splits and the leak audit."""

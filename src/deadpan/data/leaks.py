@@ -1,0 +1,108 @@
+"""Remove duplicates, and every row that would show a model part of a held-out split of any dataset."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from deadpan.data.cleaning import match_key, words
+from deadpan.data.splits import SCRIPTED, Splits, scene_keys
+from deadpan.records import Example, Split
+
+NEAR_JACCARD = 0.8
+NEAR_WORDS = 5
+_BY_PRIORITY: tuple[Split, ...] = ("test", "select", "dev", "train")
+
+
+def deduplicate(rows: Sequence[Example], removed: Counter[str]) -> list[Example]:
+    """Keep the first of each set of matching dialogues, or none if their labels disagree."""
+    copies: dict[tuple[str, ...], list[Example]] = defaultdict(list)
+    for row in rows:
+        copies[tuple(match_key(turn) or turn for turn in [*row.context, row.text])].append(row)
+    kept = []
+    for same in copies.values():
+        if len({row.label for row in same}) > 1:
+            removed["duplicate with both labels"] += len(same)
+        else:
+            removed["duplicate"] += len(same) - 1
+            kept.append(same[0])
+    return kept
+
+
+class TextIndex:
+    """Finds normalised matches and near matches (Jaccard of word sets) without comparing every two texts."""
+
+    def __init__(self, frequency: Mapping[str, int]) -> None:
+        self.frequency = frequency
+        self.keys: set[str] = set()
+        self.by_word: dict[str, list[frozenset[str]]] = defaultdict(list)
+
+    def add(self, text: str) -> None:
+        tokens = words(text)
+        self.keys.add("".join(tokens) or text)
+        for word in self._rarest(tokens):
+            self.by_word[word].append(frozenset(tokens))
+
+    def match(self, text: str) -> str | None:
+        tokens = words(text)
+        if ("".join(tokens) or text) in self.keys:
+            return "same text"
+        own = frozenset(tokens)
+        others = (other for word in self._rarest(tokens) for other in self.by_word.get(word, ()))
+        return "near match" if any(len(own & other) >= NEAR_JACCARD * len(own | other) for other in others) else None
+
+    def _rarest(self, tokens: list[str]) -> list[str]:
+        # Two sets that overlap this much must share one of these few words, in any order that both use.
+        if len(tokens) < NEAR_WORDS:
+            return []
+        ordered = sorted(set(tokens), key=lambda word: (self.frequency.get(word, 0), word))
+        return ordered[: len(ordered) - math.floor(NEAR_JACCARD * len(ordered)) + 1]
+
+
+class _HeldOut:
+    def __init__(self, frequency: Mapping[str, int]) -> None:
+        self.texts = TextIndex(frequency)
+        self.groups: set[str] = set()
+        self.scenes: set[str] = set()
+
+    def add(self, dataset: str, row: Example) -> None:
+        for text in _texts(row):
+            self.texts.add(text)
+        self.groups.add(row.group)
+        if dataset in SCRIPTED:
+            self.scenes |= scene_keys(row)
+
+    def leak(self, dataset: str, row: Example) -> str | None:
+        if row.group in self.groups:
+            return "same group"
+        if dataset in SCRIPTED and not self.scenes.isdisjoint(scene_keys(row)):
+            return "same scene"
+        # A long earlier turn can be a held-out text too; a short one is a stock phrase.
+        turns = [turn for turn in row.context if len(turn.split()) >= NEAR_WORDS]
+        return next(filter(None, map(self.texts.match, [*_texts(row), *turns])), None)
+
+
+def remove_leaks(datasets: Mapping[str, Splits], removed: Mapping[str, Counter[str]]) -> None:
+    """Where two splits overlap, drop the row of the less protected one. Test rows are never dropped."""
+    rows = (row for splits in datasets.values() for part in splits.values() for row in part)
+    frequency = Counter(word for row in rows for word in words(row.text))
+    protected: dict[Split, _HeldOut] = {}
+    for name in _BY_PRIORITY:
+        held_out = _HeldOut(frequency)
+        for dataset, splits in datasets.items():
+            kept = []
+            for row in splits[name]:
+                leaks = (f"{how} as {other}" for other, index in protected.items() if (how := index.leak(dataset, row)))
+                if reason := next(leaks, None):
+                    removed[dataset][reason] += 1
+                    continue
+                kept.append(row)
+                if name != "train":
+                    held_out.add(dataset, row)
+            splits[name] = kept
+        protected[name] = held_out
+
+
+def _texts(row: Example) -> Iterable[str]:
+    return filter(None, [row.text, row.annotations.get("counterfactual")])

@@ -1,0 +1,54 @@
+"""From raw files to gated, leak-free splits and their audit."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from deadpan.data.audit import audit
+from deadpan.data.benchmarks import READERS
+from deadpan.data.cleaning import clean
+from deadpan.data.example_gate import gate_examples
+from deadpan.data.fetch import INDEX
+from deadpan.data.leaks import deduplicate, remove_leaks
+from deadpan.data.splits import Splits, split
+from deadpan.records import Journal, Metrics, read_json, write_json, write_jsonl
+
+if TYPE_CHECKING:
+    from deadpan.config import Gate
+
+_STARTER = {
+    "credit": "Invented for deadpan; model-written and model-labelled, and reviewed by no person.",
+    "terms": "No third party's terms apply. Scores on it say nothing about real text.",
+}
+
+
+def prepare(
+    *, sarc_context: bool, gate: Gate, raw: Path, out: Path, quarantine: Path, report: Path, journal: Journal
+) -> Metrics:
+    sources = read_json(raw / INDEX) | {"starter": _STARTER}
+    corpora = {name: READERS[name](raw / name) for name in sources}
+    removed: dict[str, Counter[str]] = {name: Counter() for name in corpora}
+    datasets: dict[str, Splits] = {}
+    for name, corpus in corpora.items():
+        datasets[name] = split(name, deduplicate([clean(row) for row in corpus.rows], removed[name]))
+        datasets[name]["test"] += [clean(row) for row in corpus.official_test]
+    remove_leaks(datasets, removed)
+
+    metrics: Metrics = {}
+    audits, quarantined = {}, []
+    for name, splits in datasets.items():
+        splits, bad = gate_examples(name, splits, gate)
+        quarantined += bad
+        removed[name]["quarantined"] = len(bad)
+        audits[name] = audit(name, corpora[name], splits, removed[name]) | sources[name]
+        for part, rows in splits.items():
+            if name == "sarc" and not sarc_context:
+                rows = [replace(row, context=[]) for row in rows]
+            write_jsonl(out / name / f"{part}.jsonl", rows)
+            metrics[f"{name}/{part}_rows"] = len(rows)
+    write_jsonl(quarantine, quarantined)
+    write_json(report, audits)
+    return metrics | {"quarantined_rows": len(quarantined)}

@@ -1,0 +1,104 @@
+# deadpan's settings. docs/settings.md in its repository explains each one.
+profile: cpu
+seed: 42
+
+data:
+  datasets: [ghosh, sarc, iac_v2, isarcasm, semeval, redsd, mustard, csc, starter]
+  allow_unreachable: false
+  sarc_context: true
+
+gate:
+  max_bad_share: 0.02
+  max_characters: 20000
+
+pairs:
+  mismatched_per_text: 4
+
+grm:
+  base:
+    name: HuggingFaceTB/SmolLM2-135M-Instruct
+    revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac
+    precision: auto
+  lora:
+    rank: 16
+    alpha: 32
+  shared:
+    steps: 450
+    batch_size: 4
+    learning_rate: 1.0e-3
+    warmup_steps: 10
+    checkpoint_steps: 50
+    mismatched_share: 0.6
+    decision_weight: 10
+    candidate_weight: 30
+  supervised:
+    steps: 150
+    batch_size: 4
+    learning_rate: 5.0e-4
+    warmup_steps: 10
+    checkpoint_steps: 50
+    mismatched_share: 0.6
+    decision_weight: 10
+    candidate_weight: 30
+  grpo:
+    steps: 8
+    prompts_per_step: 2
+    group_size: 8
+    learning_rate: 1.0e-5
+    warmup_steps: 0
+    checkpoint_steps: 4
+    beta: 0.04
+    temperature: 1.0
+    mismatched_share: 0.5
+    max_completion_tokens: 80
+  k_scaling:
+    split: test
+    max_pairs: null
+    voting:
+      votes: 16
+      temperature: 0.7
+      max_judgement_tokens: 48
+      batch_size: 128
+
+policy:
+  base:
+    name: HuggingFaceTB/SmolLM2-135M-Instruct
+    revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac
+    precision: auto
+  lora:
+    rank: 16
+    alpha: 32
+  lengths:
+    max_prompt_tokens: 1024
+    max_completion_tokens: 192
+  start:
+    steps: 170
+    batch_size: 6
+    learning_rate: 1.0e-3
+    warmup_steps: 5
+    checkpoint_steps: 50
+  prompts:
+    datasets: [ghosh, sarc, iac_v2, isarcasm, redsd, starter]
+    count: 64
+    default_reasoning: stored
+    batch_size: 64
+  grpo:
+    stage_steps: [10, 14, 40]
+    prompts_per_step: 1
+    group_size: 8
+    learning_rate: 5.0e-5
+    warmup_steps: 0
+    checkpoint_steps: 4
+    beta: 0.04
+    temperature: 1.0
+    dimensions: [language, context, emotion]
+    voting:
+      votes: 4
+      temperature: 0.7
+      max_judgement_tokens: 48
+      batch_size: 128
+
+evaluation:
+  split: test
+  max_rows: 100
+  batch_size: 64

@@ -1,0 +1,104 @@
+# deadpan's settings. docs/settings.md in its repository explains each one.
+profile: gpu
+seed: 42
+
+data:
+  datasets: [ghosh, sarc, iac_v2, isarcasm, semeval, redsd, mustard, csc, starter]
+  allow_unreachable: false
+  sarc_context: true
+
+gate:
+  max_bad_share: 0.02
+  max_characters: 20000
+
+pairs:
+  mismatched_per_text: 8
+
+grm:
+  base:
+    name: Qwen/Qwen2.5-1.5B-Instruct
+    revision: null
+    precision: auto
+  lora:
+    rank: 32
+    alpha: 32
+  shared:
+    steps: 1000
+    batch_size: 8
+    learning_rate: 2.0e-4
+    warmup_steps: 30
+    checkpoint_steps: 200
+    mismatched_share: 0.6
+    decision_weight: 10
+    candidate_weight: 30
+  supervised:
+    steps: 300
+    batch_size: 8
+    learning_rate: 1.0e-4
+    warmup_steps: 10
+    checkpoint_steps: 100
+    mismatched_share: 0.6
+    decision_weight: 10
+    candidate_weight: 30
+  grpo:
+    steps: 100
+    prompts_per_step: 4
+    group_size: 8
+    learning_rate: 1.0e-5
+    warmup_steps: 0
+    checkpoint_steps: 25
+    beta: 0.04
+    temperature: 1.0
+    mismatched_share: 0.5
+    max_completion_tokens: 80
+  k_scaling:
+    split: test
+    max_pairs: null
+    voting:
+      votes: 16
+      temperature: 0.7
+      max_judgement_tokens: 48
+      batch_size: 128
+
+policy:
+  base:
+    name: Qwen/Qwen3-4B-Instruct-2507
+    revision: null
+    precision: auto
+  lora:
+    rank: 32
+    alpha: 32
+  lengths:
+    max_prompt_tokens: 1024
+    max_completion_tokens: 320
+  start:
+    steps: 170
+    batch_size: 8
+    learning_rate: 2.0e-4
+    warmup_steps: 5
+    checkpoint_steps: 50
+  prompts:
+    datasets: [ghosh, sarc, iac_v2, isarcasm, redsd, starter]
+    count: 2400
+    default_reasoning: stored
+    batch_size: 64
+  grpo:
+    stage_steps: [20, 130, 450]
+    prompts_per_step: 4
+    group_size: 8
+    learning_rate: 1.0e-5
+    warmup_steps: 0
+    checkpoint_steps: 25
+    beta: 0.04
+    temperature: 1.0
+    dimensions: [language, context, emotion]
+    voting:
+      votes: 8
+      temperature: 0.7
+      max_judgement_tokens: 48
+      batch_size: 128
+
+evaluation:
+  split: test
+  max_rows: null
+  batch_size: 64

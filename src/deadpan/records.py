@@ -1,0 +1,100 @@
+"""The frozen records that pass between modules, and their JSON files."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol, get_args
+
+Dimension = Literal["language", "context", "emotion"]
+DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
+Split = Literal["train", "dev", "select", "test"]
+SPLITS: tuple[Split, ...] = get_args(Split)
+PairKind = Literal["synthesized", "mismatched"]
+PAIR_KINDS: tuple[PairKind, ...] = get_args(PairKind)
+
+Reasoning = dict[Dimension, str]
+Metrics = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Example:
+    """A labelled text. Rows that share a `group` are always in the same split."""
+
+    id: str
+    text: str
+    context: list[str]
+    label: int
+    group: str
+    # What a source adds (devices, segment, reasoning, a rewrite). It gives the label away: never a model's input.
+    annotations: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two reasonings about one text, with a clause on what makes each the better or the worse one."""
+
+    id: str
+    source: str
+    text: str
+    context: list[str]
+    dimension: Dimension
+    better: str
+    worse: str
+    strategy: str
+    strength: str
+    flaw: str
+
+    @property
+    def kind(self) -> PairKind:
+        return "mismatched" if self.strategy == "mismatched" else "synthesized"
+
+
+class Journal(Protocol):
+    """Where a running step reports, and keeps what it needs in order to resume."""
+
+    @property
+    def checkpoints(self) -> Path: ...
+
+    def log(self, metrics: Metrics, step: int = 0) -> None: ...
+
+    def note(self, message: str) -> None:
+        """Record something that the user must see in the run's summary."""
+
+
+def stable_fraction(*parts: object) -> float:
+    """A number in [0, 1) that depends on `parts` alone, on every machine."""
+    digest = hashlib.sha256("\x1f".join(map(str, parts)).encode()).digest()
+    return int.from_bytes(digest[:6]) / 2**48
+
+
+def read_jsonl(path: Path) -> list[dict[str, Any]]:
+    with path.open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def write_jsonl(path: Path, rows: Iterable[Any]) -> None:
+    """Write dictionaries or records, one on each line."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8", newline="\n") as out:
+        out.writelines(json.dumps(row, ensure_ascii=False, default=vars) + "\n" for row in rows)
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def write_json(path: Path, value: Any) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(value, indent=2, ensure_ascii=False, default=vars) + "\n", encoding="utf-8")
+
+
+def read_examples(path: Path) -> list[Example]:
+    return [Example(**row) for row in read_jsonl(path)]
+
+
+def read_pairs(path: Path) -> list[Pair]:
+    return [Pair(**row) for row in read_jsonl(path)]
