@@ -1,0 +1,1 @@
+"""Metrics, K-scaling curves and reports."""

@@ -1,0 +1,64 @@
+"""Classification metrics with bootstrap intervals. A missing prediction counts as the wrong label."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from deadpan.intervals import RESAMPLES, percentile_interval
+
+CLASSES = ("plain", "sarcastic")  # indexed by label
+_QUOTATION = re.compile(r'"([^"]*)"|“([^“”]*)”')
+
+
+def confusion(labels: Sequence[int], predicted: Sequence[int | None]) -> np.ndarray:
+    """Counts by label (rows) and prediction (columns)."""
+    counts = np.zeros((2, 2), dtype=int)
+    for label, guess in zip(labels, predicted, strict=True):
+        counts[label, 1 - label if guess is None else guess] += 1
+    return counts
+
+
+def scores(counts_B22: np.ndarray) -> dict[str, np.ndarray]:
+    """Every metric of each confusion matrix. A ratio with nothing in its denominator is 0."""
+    hits_B2 = np.diagonal(counts_B22, axis1=-2, axis2=-1)
+    actual_B2, guessed_B2 = counts_B22.sum(-1), counts_B22.sum(-2)
+    by_class = {
+        "f1": 2 * hits_B2 / np.maximum(actual_B2 + guessed_B2, 1),
+        "precision": hits_B2 / np.maximum(guessed_B2, 1),
+        "recall": hits_B2 / np.maximum(actual_B2, 1),
+    }
+    return {
+        "accuracy": hits_B2.sum(-1) / actual_B2.sum(-1),
+        **{f"macro_{name}": values.mean(-1) for name, values in by_class.items()},
+        **{f"{cls}_{name}": values[..., n] for n, cls in enumerate(CLASSES) for name, values in by_class.items()},
+    }
+
+
+def evaluate(labels: Sequence[int], predicted: Sequence[int | None]) -> dict[str, Any]:
+    counts = confusion(labels, predicted)
+    # Resampling rows with replacement is the same as drawing the four cells from a multinomial.
+    cells = np.random.default_rng(0).multinomial(len(labels), counts.ravel() / len(labels), RESAMPLES)
+    resampled = scores(cells.reshape(-1, 2, 2))
+    majority = scores(confusion(labels, [int(2 * sum(labels) > len(labels))] * len(labels)))
+    return {
+        "n": len(labels),
+        "unparsed": sum(guess is None for guess in predicted),
+        **{name: percentile_interval(float(value), resampled[name]) for name, value in scores(counts).items()},
+        "confusion": counts.tolist(),
+        "majority": {name: float(majority[name]) for name in ("accuracy", "macro_f1")},
+    }
+
+
+def quotations_found(reasoning: Iterable[str], turns: Sequence[str]) -> list[bool]:
+    """For each quotation in the reasoning, whether its words occur in one of the turns, in order and unbroken."""
+    sources = [_words(turn) for turn in turns]
+    quoted = (_words(straight or curly) for section in reasoning for straight, curly in _QUOTATION.findall(section))
+    return [any(words in source for source in sources) for words in quoted if words.strip()]
+
+
+def _words(text: str) -> str:
+    return " " + " ".join(re.findall(r"\w+", text.casefold())) + " "

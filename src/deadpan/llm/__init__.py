@@ -1,0 +1,1 @@
+"""Loading, sampling and training of causal language models."""

@@ -1,0 +1,133 @@
+"""GRPO (Sarcasm-R1, Eq. 1-3) on TRL's trainer, with each prompt encoded once for its group."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+import torch
+from datasets import Dataset
+from torch import Tensor
+from trl.trainer.grpo_config import GRPOConfig
+from trl.trainer.grpo_trainer import GRPOTrainer
+
+from deadpan.llm.decoding import TRUNK, Sampling, sample, visible
+from deadpan.llm.tokens import end_tokens
+from deadpan.llm.training import trainer_arguments
+from deadpan.records import Journal, Metrics
+
+if TYPE_CHECKING:
+    from deadpan.config import Grpo, Precision
+
+# Given the step (from 0), each completion's prompt number and its text: the rewards, and figures to log.
+Reward = Callable[[int, list[int], list[str]], tuple[list[float], Metrics]]
+
+
+def grpo_trainer(
+    model: Any,
+    tokenizer: Any,
+    prompts: Sequence[list[int]],
+    reward: Reward,
+    *,
+    settings: Grpo,
+    steps: int,
+    max_tokens: int,
+    precision: Precision,
+    seed: int,
+    journal: Journal,
+) -> SharedPromptTrainer:
+    """A trainer whose KL reference is `model` as it is now."""
+    size = settings.group_size
+    how = Sampling(
+        size, max_tokens, settings.temperature, end_tokens(model, tokenizer), size * settings.prompts_per_step
+    )
+
+    def roll_out(numbers: list[str], trainer: GRPOTrainer) -> dict[str, Any]:
+        # TRL repeats each prompt for its group. Seeding by step makes a resumed run sample what a whole one would.
+        groups = sample(model, [prompts[int(n)] for n in numbers[::size]], how, seed + trainer.state.global_step)
+        return {
+            "prompt_ids": [prompts[int(n)] for n in numbers],
+            "completion_ids": [continuation.tokens for group in groups for continuation in group],
+            "logprobs": None,
+        }
+
+    def total(prompts: list[str], completions: list[str], trainer_state: Any, log_metric: Any, **_: Any) -> Any:
+        rewards, figures = reward(trainer_state.global_step, [int(n) for n in prompts], completions)
+        for name, value in figures.items():
+            log_metric(name, value)
+        return rewards
+
+    os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
+    arguments = GRPOConfig(
+        **trainer_arguments(settings, steps, precision, seed, journal),
+        lr_scheduler_type="constant_with_warmup",
+        num_generations=size,
+        per_device_train_batch_size=size,
+        gradient_accumulation_steps=settings.prompts_per_step,
+        max_completion_length=max_tokens,
+        temperature=settings.temperature,
+        beta=settings.beta,
+        # With one prompt to a step, these make TRL's loss Eq. 3. Its defaults do not.
+        loss_type="dapo",
+        scale_rewards="group",
+        use_bias_correction_kl=False,
+        num_iterations=1,
+    )
+    # TRL drops a last partial batch, so there must be at least one whole one.
+    numbers = [str(n % len(prompts)) for n in range(max(len(prompts), settings.prompts_per_step))]
+    dataset = Dataset.from_dict({"prompt": numbers})
+    return SharedPromptTrainer(model, total, arguments, dataset, processing_class=tokenizer, rollout_func=roll_out)
+
+
+def learning_signal(history: Sequence[Metrics]) -> Metrics:
+    """What a run of steps had to learn from. A group whose rewards are all equal teaches nothing."""
+    return {
+        "steps": len(history),
+        "groups_with_signal": 1 - fmean(entry["frac_reward_zero_std"] for entry in history),
+        "mean_reward": fmean(entry["reward"] for entry in history),
+        "total_weight_change": sum(entry["weight_change"] for entry in history),
+    }
+
+
+class SharedPromptTrainer(GRPOTrainer):
+    def _get_per_token_logps_and_entropies(
+        self, model: Any, input_ids: Tensor, attention_mask: Tensor, logits_to_keep: int, *_: Any, **__: Any
+    ) -> tuple[Tensor, Tensor, None]:
+        prompt_BP, completion_BC = input_ids.tensor_split([-logits_to_keep], dim=1)
+        in_prompt_BP, in_completion_BC = attention_mask.bool().tensor_split([-logits_to_keep], dim=1)
+        rows_of = defaultdict(list)
+        for row, (ids, real) in enumerate(zip(prompt_BP, in_prompt_BP, strict=True)):
+            rows_of[tuple(ids[real].tolist())].append(row)
+        logps_BC = torch.zeros(completion_BC.shape, device=input_ids.device)
+        entropies_BC = torch.zeros_like(logps_BC)
+        for prompt, rows in rows_of.items():
+            completions = [completion_BC[row, in_completion_BC[row]] for row in rows]
+            with self.accelerator.autocast():
+                logps_NV = (
+                    _tree_logits(model, input_ids.new_tensor(prompt), completions) / self.temperature
+                ).log_softmax(-1)
+            chosen_BC = torch.zeros_like(in_completion_BC)
+            chosen_BC[rows] = in_completion_BC[rows]
+            logps_BC = logps_BC.masked_scatter(chosen_BC, logps_NV.gather(1, torch.cat(completions)[:, None]))
+            with torch.no_grad():
+                entropies_BC[chosen_BC] = -torch.linalg.vecdot(logps_NV.exp(), logps_NV)
+        return logps_BC, entropies_BC, None
+
+
+def _tree_logits(model: Any, prompt_P: Tensor, completions: list[Tensor]) -> Tensor:
+    """The logits behind every completion token, from one sequence that holds the prompt once."""
+    trunk = len(prompt_P) - 1  # its last token opens each branch, where it predicts the first completion token
+    pieces = [prompt_P[:-1], *(torch.cat([prompt_P[-1:], completion[:-1]]) for completion in completions)]
+    branch_L = torch.cat([torch.full_like(piece, TRUNK + n) for n, piece in enumerate(pieces)])
+    position_L = torch.cat([torch.arange(len(piece)) + (trunk if n else 0) for n, piece in enumerate(pieces)])
+    logits_1NV: Tensor = model(
+        input_ids=torch.cat(pieces)[None],
+        position_ids=position_L[None].to(prompt_P.device),
+        attention_mask=visible(branch_L, branch_L)[None, None],
+        logits_to_keep=len(branch_L) - trunk,
+        use_cache=False,
+    ).logits
+    return logits_1NV[0].float()

@@ -1,0 +1,103 @@
+"""What supervised training and GRPO share: trainer settings, progress, resuming, and proof that weights moved."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+from tqdm import tqdm
+from transformers import PrinterCallback, TrainerCallback
+
+from deadpan.errors import DeadpanError
+from deadpan.llm.loading import device, dtype_of
+from deadpan.records import Journal, Metrics
+
+if TYPE_CHECKING:
+    from deadpan.config import Optimiser, Precision
+
+_WHOLE = "whole"  # marks a checkpoint whose files were all written
+
+
+def trainer_arguments(
+    settings: Optimiser, steps: int, precision: Precision, seed: int, journal: Journal
+) -> dict[str, Any]:
+    on_cpu = device().type == "cpu"
+    return {
+        "output_dir": str(journal.checkpoints),
+        "max_steps": steps,
+        "learning_rate": settings.learning_rate,
+        "warmup_steps": settings.warmup_steps,
+        "save_steps": settings.checkpoint_steps,
+        "save_total_limit": 2,
+        "seed": seed,
+        "use_cpu": on_cpu,
+        "bf16": dtype_of(precision) == torch.bfloat16,
+        "activation_checkpointing": not on_cpu,
+        "logging_steps": 1,
+        "logging_nan_inf_filter": False,
+        "report_to": "none",
+        "disable_tqdm": True,
+        "remove_unused_columns": False,
+        "dataloader_pin_memory": False,
+    }
+
+
+def run_trainer(trainer: Any, journal: Journal) -> list[Metrics]:
+    """Train, from the last whole checkpoint if there is one, and return what each step logged."""
+    trainer.remove_callback(PrinterCallback)
+    trainer.add_callback(_Reporter(journal))
+    trainer.train(resume_from_checkpoint=_last_checkpoint(journal.checkpoints))
+    return [entry for entry in trainer.state.log_history if "loss" in entry]
+
+
+def _last_checkpoint(folder: Path) -> str | None:
+    for checkpoint in folder.glob("checkpoint-*"):
+        if not (checkpoint / _WHOLE).exists():
+            shutil.rmtree(checkpoint)
+    last = max(folder.glob("checkpoint-*"), key=lambda path: int(path.name.split("-")[1]), default=None)
+    return str(last) if last else None
+
+
+class _Reporter(TrainerCallback):
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self.bar = tqdm(total=state.max_steps, initial=state.global_step, unit="step", mininterval=5, leave=False)
+        for entry in state.log_history:  # a resumed run's curves start at step 1 too
+            self._record(entry)
+        self.weights = [weight for weight in kwargs["model"].parameters() if weight.requires_grad]
+
+    def on_pre_optimizer_step(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self.before = self._probe()
+
+    def on_optimizer_step(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self.change = float((self._probe() - self.before).norm())
+
+    def on_log(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        entry = state.log_history[-1]
+        if "loss" not in entry:
+            return
+        if not torch.tensor([entry["loss"], self.change]).isfinite().all():
+            raise DeadpanError(f"Training diverged at step {state.global_step}. Lower this step's learning_rate.")
+        entry["weight_change"] = self.change
+        self._record(entry)
+        self.bar.set_postfix(loss=f"{entry['loss']:.3f}", refresh=False)
+        self.bar.update()
+
+    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        (Path(args.output_dir) / f"checkpoint-{state.global_step}" / _WHOLE).touch()
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self.bar.close()
+
+    def _probe(self) -> torch.Tensor:
+        # The first 1,024 values of each tensor: a whole copy would double a fully tuned model's memory.
+        return torch.cat([weight.detach().flatten()[:1024].float() for weight in self.weights])
+
+    def _record(self, entry: Mapping[str, Any]) -> None:
+        metrics = {name: value for name, value in entry.items() if name not in ("step", "epoch") and value is not None}
+        self.journal.log(metrics, entry["step"])

@@ -1,0 +1,1 @@
+"""Prompts and their parsers, one module for each model so that an edit retrains only that model."""

@@ -1,0 +1,28 @@
+"""Long inference in chunks that survive a kill."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from tqdm import tqdm
+
+from deadpan.records import Journal, read_json, write_json
+
+Item = TypeVar("Item")
+
+
+def map_chunks(
+    work: Callable[[Sequence[Item], int], list[Any]], items: Sequence[Item], size: int, name: str, journal: Journal
+) -> list[Any]:
+    """Join `work(chunk, offset)` over all chunks, as JSON values. A chunk that finished before is not repeated."""
+    results: list[Any] = []
+    with tqdm(total=len(items), desc=name, mininterval=5, leave=False) as bar:
+        for offset in range(0, len(items), size):
+            chunk, saved = items[offset : offset + size], journal.checkpoints / f"{name}-{offset}.json"
+            if not saved.exists():
+                write_json(saved.with_suffix(".partial"), work(chunk, offset))
+                saved.with_suffix(".partial").replace(saved)
+            results += read_json(saved)
+            bar.update(len(chunk))
+    return results

@@ -1,0 +1,1 @@
+"""Reasoning pairs and the quality gates."""

@@ -1,0 +1,71 @@
+"""Build each split's reasoning pairs and pass them through the gate."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from great_expectations import expectations as expect
+
+from deadpan.data.cleaning import LABEL_TAG
+from deadpan.data.gate import Suite, bad_rows, holds
+from deadpan.records import DIMENSIONS, PAIR_KINDS, Journal, Metrics, Pair, read_examples, write_jsonl
+from deadpan.synthesis.pairs import mismatched_pairs, synthesized_pairs
+
+if TYPE_CHECKING:
+    from deadpan.config import Gate, Pairs
+
+_TEXTS = ("text", "better", "worse", "strength", "flaw")
+_STRATEGIES = ["irrelevant", "omit", "swap", "inaccurate", "mismatched"]
+
+
+def build_pairs(
+    *, settings: Pairs, gate: Gate, starter: Path, out: Path, quarantine: Path, journal: Journal
+) -> Metrics:
+    pairs = {}
+    for split in ("train", "dev", "test"):
+        rows = read_examples(starter / f"{split}.jsonl")
+        # Held-out pairs depend on no setting, so that every run is scored on the same ones.
+        per_text = settings.mismatched_per_text if split == "train" else 1
+        pairs[split] = synthesized_pairs(rows) + mismatched_pairs(rows, per_text, seed=0)
+    passed, bad = gate_pairs(pairs, gate)
+    for split, kept in passed.items():
+        write_jsonl(out / f"{split}.jsonl", kept)
+    write_jsonl(quarantine, bad)
+    return {f"{split}_pairs": len(kept) for split, kept in passed.items()} | {"quarantined_pairs": len(bad)}
+
+
+def gate_pairs(
+    splits: Mapping[str, Sequence[Pair]], settings: Gate
+) -> tuple[dict[str, list[Pair]], list[dict[str, Any]]]:
+    rows = [(split, pair) for split, pairs in splits.items() for pair in pairs]
+    table = pd.DataFrame([vars(pair) | {"split": split} for split, pair in rows])
+    if rows:
+        table["cell"] = [f"{split}:{pair.dimension}:{pair.kind}" for split, pair in rows]
+        table["differs"] = table["better"].str.strip().str.lower() != table["worse"].str.strip().str.lower()
+        table["source_in_one_split"] = table.groupby("source")["split"].transform("nunique") == 1
+    suite = Suite(
+        row_rules={
+            **{f"missing {name}": expect.ExpectColumnValuesToNotBeNull(column=name) for name in _TEXTS},
+            **{f"blank {name}": expect.ExpectColumnValuesToMatchRegex(column=name, regex=r"\S") for name in _TEXTS},
+            "repeated id": expect.ExpectColumnValuesToBeUnique(column="id"),
+            "unknown dimension": expect.ExpectColumnValuesToBeInSet(column="dimension", value_set=list(DIMENSIONS)),
+            "unknown strategy": expect.ExpectColumnValuesToBeInSet(column="strategy", value_set=_STRATEGIES),
+            "label hashtag": expect.ExpectColumnValuesToNotMatchRegex(column="text", regex=f"(?i){LABEL_TAG.pattern}"),
+            "both reasonings are the same": holds("differs"),
+        },
+        table_rules={
+            "splits overlap in a source text": holds("source_in_one_split"),
+            "a split lacks a dimension or a kind of pair": expect.ExpectColumnDistinctValuesToContainSet(
+                column="cell", value_set=[f"{s}:{d}:{k}" for s in splits for d in DIMENSIONS for k in PAIR_KINDS]
+            ),
+        },
+    )
+    bad = bad_rows("the reasoning pairs", table, suite, settings.max_bad_share)
+    passed: dict[str, list[Pair]] = {split: [] for split in splits}
+    for position, (split, pair) in enumerate(rows):
+        if position not in bad:
+            passed[split].append(pair)
+    return passed, [{"reasons": why, **vars(rows[at][1])} for at, why in bad.items()]

@@ -1,0 +1,112 @@
+import os
+import random
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import deadpan  # noqa: F401 (turns telemetry off before any library loads)
+from deadpan.config import Base
+from deadpan.data.benchmarks import starter
+from deadpan.prompts import judge
+from deadpan.prompts.reasoner import TEMPLATE, Reply, render
+from deadpan.records import DIMENSIONS
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI"):
+    os.environ.pop(name, None)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+CHAT_TEMPLATE = (
+    "{% for message in messages %}<|user|>{{ message['content'] }}<|end|>{% endfor %}"
+    "{% if add_generation_prompt %}<|assistant|>{% endif %}"
+)
+
+
+@dataclass
+class MemoryJournal:
+    checkpoints: Path
+    series: list = field(default_factory=list)
+    notes: list = field(default_factory=list)
+
+    def log(self, metrics, step=0):
+        self.series.append((step, metrics))
+
+    def note(self, message):
+        self.notes.append(message)
+
+
+@pytest.fixture
+def journal(tmp_path):
+    (tmp_path / "checkpoints").mkdir()
+    return MemoryJournal(tmp_path / "checkpoints")
+
+
+@pytest.fixture(scope="session")
+def mirror():
+    if not os.environ.get("DEADPAN_DATA_MIRROR"):
+        pytest.skip("needs the real benchmarks: set DEADPAN_DATA_MIRROR")
+
+
+@pytest.fixture(scope="session")
+def reasoned():
+    return [row for row in starter(Path()).rows if "reason" in row.annotations]
+
+
+@pytest.fixture(scope="session")
+def base(tmp_path_factory, reasoned):
+    """A real two-layer Llama that writes both reply formats most of the time, with random content."""
+    import torch
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+    from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
+
+    rng = random.Random(0)
+
+    def phrase():
+        return " ".join(rng.choices(['"great"', "praise", "rain", "anger", "fits", "sour"], k=rng.randint(1, 3)))
+
+    def example():
+        row = rng.choice(reasoned)
+        if rng.random() < 0.5:
+            reply = render(Reply({name: phrase() for name in DIMENSIONS}, rng.randint(0, 1)))
+            return ["<|user|>", TEMPLATE.fill(row.text, row.context), "<|end|><|assistant|>"], [reply]
+        first, second = (rng.choice(reasoned).annotations["reason"]["language"] for _ in range(2))
+        prompt = judge.prompt_pieces(row.text, row.context, rng.choice(DIMENSIONS), first, second)
+        return prompt, judge.reply_pieces("fits", "fits", rng.random() < 0.5)
+
+    examples = [example() for _ in range(2400)]
+    pieces = Tokenizer(models.BPE())
+    pieces.pre_tokenizer, pieces.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    learner = trainers.BpeTrainer(
+        vocab_size=1500,
+        special_tokens=["<|end|>", "<|user|>", "<|assistant|>"],
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+    )
+    pieces.train_from_iterator((piece for prompt, reply in examples for piece in prompt + reply), learner)
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=pieces, eos_token="<|end|>", chat_template=CHAT_TEMPLATE)
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 48, "intermediate_size": 96, "num_attention_heads": 4, "num_key_value_heads": 2}
+    model = LlamaForCausalLM(
+        LlamaConfig(vocab_size=len(tokenizer), num_hidden_layers=2, bos_token_id=None, eos_token_id=0, **sizes)
+    )
+    optimiser = torch.optim.AdamW(model.parameters(), lr=1e-2)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.05, len(examples) // 6)
+    for start in range(0, len(examples), 6):
+        rows, labels = [], []
+        for example_ in examples[start : start + 6]:
+            prompt, reply = ([n for ids in tokenizer(part)["input_ids"] for n in ids] for part in example_)
+            rows.append(torch.tensor([*prompt, *reply, 0]))
+            labels.append(torch.tensor([-100] * len(prompt) + reply + [0]))
+        pad = torch.nn.utils.rnn.pad_sequence
+        model(input_ids=pad(rows, True), labels=pad(labels, True, -100)).loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
+        optimiser.step()
+        schedule.step()
+        optimiser.zero_grad()
+    folder = tmp_path_factory.mktemp("base")
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return Base(name=str(folder), revision=None, precision="float32")
