@@ -1,0 +1,470 @@
+# Generated from deadpan's step table by `deadpan init . --refresh`. Settings belong in params.yaml.
+stages:
+  fetch:
+    cmd: PATH="$PATH:.venv/bin" deadpan step fetch
+    deps:
+    - data/sources.json
+    - src/deadpan/data/fetch.py
+    - src/deadpan/errors.py
+    - src/deadpan/records.py
+    params:
+    - data.datasets
+    - data.allow_unreachable
+    outs:
+    - data/raw:
+        push: false
+  prepare:
+    cmd: PATH="$PATH:.venv/bin" deadpan step prepare
+    deps:
+    - data/raw
+    - src/deadpan/data/audit.py
+    - src/deadpan/data/benchmarks.py
+    - src/deadpan/data/cleaning.py
+    - src/deadpan/data/example_gate.py
+    - src/deadpan/data/fetch.py
+    - src/deadpan/data/gate.py
+    - src/deadpan/data/leaks.py
+    - src/deadpan/data/prepare.py
+    - src/deadpan/data/splits.py
+    - src/deadpan/data/starter/everyday.jsonl
+    - src/deadpan/data/starter/reasoned.jsonl
+    - src/deadpan/errors.py
+    - src/deadpan/preprocessing.py
+    - src/deadpan/records.py
+    params:
+    - data.sarc_context
+    - gate
+    outs:
+    - data/prepared:
+        push: false
+    - data/quarantine/examples.jsonl:
+        push: false
+    metrics:
+    - reports/data_audit.json
+  pairs:
+    cmd: PATH="$PATH:.venv/bin" deadpan step pairs
+    deps:
+    - data/prepared/starter
+    - src/deadpan/data/cleaning.py
+    - src/deadpan/data/gate.py
+    - src/deadpan/errors.py
+    - src/deadpan/preprocessing.py
+    - src/deadpan/prompts/judge.py
+    - src/deadpan/records.py
+    - src/deadpan/synthesis/pair_gate.py
+    - src/deadpan/synthesis/pairs.py
+    params:
+    - pairs
+    - gate
+    outs:
+    - data/pairs:
+        push: false
+    - data/quarantine/pairs.jsonl:
+        push: false
+  grm_shared:
+    cmd: PATH="$PATH:.venv/bin" deadpan step grm_shared
+    deps:
+    - data/pairs/train.jsonl
+    - src/deadpan/errors.py
+    - src/deadpan/folder.py
+    - src/deadpan/grm/encoding.py
+    - src/deadpan/grm/supervised.py
+    - src/deadpan/hub.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/supervised.py
+    - src/deadpan/llm/tokens.py
+    - src/deadpan/llm/training.py
+    - src/deadpan/prompts/judge.py
+    - src/deadpan/records.py
+    params:
+    - grm.base
+    - grm.lora
+    - grm.shared
+    - seed
+    outs:
+    - models/grm/shared
+  grm_supervised_language:
+    cmd: PATH="$PATH:.venv/bin" deadpan step grm_supervised_language
+    deps:
+    - data/pairs/train.jsonl
+    - models/grm/shared
+    - src/deadpan/errors.py
+    - src/deadpan/folder.py
+    - src/deadpan/grm/encoding.py
+    - src/deadpan/grm/supervised.py
+    - src/deadpan/hub.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/supervised.py
+    - src/deadpan/llm/tokens.py
+    - src/deadpan/llm/training.py
+    - src/deadpan/prompts/judge.py
+    - src/deadpan/records.py
+    params:
+    - grm.base
+    - grm.supervised
+    - seed
+    outs:
+    - models/grm/language_supervised
+  grm_grpo_language:
+    cmd: PATH="$PATH:.venv/bin" deadpan step grm_grpo_language
+    deps:
+    - data/pairs/train.jsonl
+    - models/grm/language_supervised
+    - src/deadpan/errors.py
+    - src/deadpan/folder.py
+    - src/deadpan/grm/encoding.py
+    - src/deadpan/grm/reinforcement.py
+    - src/deadpan/grm/supervised.py
+    - src/deadpan/hub.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/grpo.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/supervised.py
+    - src/deadpan/llm/tokens.py
+    - src/deadpan/llm/training.py
+    - src/deadpan/prompts/judge.py
+    - src/deadpan/records.py
+    params:
+    - grm.base
+    - grm.grpo
+    - seed
+    outs:
+    - models/grm/language
+  grm_score_language:
+    cmd: PATH="$PATH:.venv/bin" deadpan step grm_score_language
+    deps:
+    - data/pairs
+    - models/grm/language
+    - src/deadpan/errors.py
+    - src/deadpan/folder.py
+    - src/deadpan/grm/encoding.py
+    - src/deadpan/grm/scaling.py
+    - src/deadpan/grm/voting.py
+    - src/deadpan/hub.py
+    - src/deadpan/intervals.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/tokens.py
+    - src/deadpan/prompts/judge.py
+    - src/deadpan/records.py
+    - src/deadpan/resuming.py
+    params:
+    - grm.k_scaling
+    - seed
+    metrics:
+    - reports/reward_models/language.json
+  grm_supervised_context:
+    cmd: PATH="$PATH:.venv/bin" deadpan step grm_supervised_context
+    deps:
+    - data/pairs/train.jsonl
+    - models/grm/shared
+    - src/deadpan/errors.py
+    - src/deadpan/folder.py
+    - src/deadpan/grm/encoding.py
+    - src/deadpan/grm/supervised.py
+    - src/deadpan/hub.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/supervised.py
+    - src/deadpan/llm/tokens.py
+    - src/deadpan/llm/training.py
+    - src/deadpan/prompts/judge.py
+    - src/deadpan/records.py
+    params:
+    - grm.base
+    - grm.supervised
+    - seed
+    outs:
+    - models/grm/context_supervised
+  grm_grpo_context:
+    cmd: PATH="$PATH:.venv/bin" deadpan step grm_grpo_context
+    deps:
+    - data/pairs/train.jsonl
+    - models/grm/context_supervised
+    - src/deadpan/errors.py
+    - src/deadpan/folder.py
+    - src/deadpan/grm/encoding.py
+    - src/deadpan/grm/reinforcement.py
+    - src/deadpan/grm/supervised.py
+    - src/deadpan/hub.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/grpo.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/supervised.py
+    - src/deadpan/llm/tokens.py
+    - src/deadpan/llm/training.py
+    - src/deadpan/prompts/judge.py
+    - src/deadpan/records.py
+    params:
+    - grm.base
+    - grm.grpo
+    - seed
+    outs:
+    - models/grm/context
+  grm_score_context:
+    cmd: PATH="$PATH:.venv/bin" deadpan step grm_score_context
+    deps:
+    - data/pairs
+    - models/grm/context
+    - src/deadpan/errors.py
+    - src/deadpan/folder.py
+    - src/deadpan/grm/encoding.py
+    - src/deadpan/grm/scaling.py
+    - src/deadpan/grm/voting.py
+    - src/deadpan/hub.py
+    - src/deadpan/intervals.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/tokens.py
+    - src/deadpan/prompts/judge.py
+    - src/deadpan/records.py
+    - src/deadpan/resuming.py
+    params:
+    - grm.k_scaling
+    - seed
+    metrics:
+    - reports/reward_models/context.json
+  grm_supervised_emotion:
+    cmd: PATH="$PATH:.venv/bin" deadpan step grm_supervised_emotion
+    deps:
+    - data/pairs/train.jsonl
+    - models/grm/shared
+    - src/deadpan/errors.py
+    - src/deadpan/folder.py
+    - src/deadpan/grm/encoding.py
+    - src/deadpan/grm/supervised.py
+    - src/deadpan/hub.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/supervised.py
+    - src/deadpan/llm/tokens.py
+    - src/deadpan/llm/training.py
+    - src/deadpan/prompts/judge.py
+    - src/deadpan/records.py
+    params:
+    - grm.base
+    - grm.supervised
+    - seed
+    outs:
+    - models/grm/emotion_supervised
+  grm_grpo_emotion:
+    cmd: PATH="$PATH:.venv/bin" deadpan step grm_grpo_emotion
+    deps:
+    - data/pairs/train.jsonl
+    - models/grm/emotion_supervised
+    - src/deadpan/errors.py
+    - src/deadpan/folder.py
+    - src/deadpan/grm/encoding.py
+    - src/deadpan/grm/reinforcement.py
+    - src/deadpan/grm/supervised.py
+    - src/deadpan/hub.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/grpo.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/supervised.py
+    - src/deadpan/llm/tokens.py
+    - src/deadpan/llm/training.py
+    - src/deadpan/prompts/judge.py
+    - src/deadpan/records.py
+    params:
+    - grm.base
+    - grm.grpo
+    - seed
+    outs:
+    - models/grm/emotion
+  grm_score_emotion:
+    cmd: PATH="$PATH:.venv/bin" deadpan step grm_score_emotion
+    deps:
+    - data/pairs
+    - models/grm/emotion
+    - src/deadpan/errors.py
+    - src/deadpan/folder.py
+    - src/deadpan/grm/encoding.py
+    - src/deadpan/grm/scaling.py
+    - src/deadpan/grm/voting.py
+    - src/deadpan/hub.py
+    - src/deadpan/intervals.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/tokens.py
+    - src/deadpan/prompts/judge.py
+    - src/deadpan/records.py
+    - src/deadpan/resuming.py
+    params:
+    - grm.k_scaling
+    - seed
+    metrics:
+    - reports/reward_models/emotion.json
+  k_scaling:
+    cmd: PATH="$PATH:.venv/bin" deadpan step k_scaling
+    deps:
+    - reports/reward_models/language.json
+    - reports/reward_models/context.json
+    - reports/reward_models/emotion.json
+    - src/deadpan/evaluation/k_scaling.py
+    - src/deadpan/records.py
+    outs:
+    - reports/k_scaling.png
+    metrics:
+    - reports/k_scaling.json
+  policy_start:
+    cmd: PATH="$PATH:.venv/bin" deadpan step policy_start
+    deps:
+    - data/prepared/starter/train.jsonl
+    - src/deadpan/errors.py
+    - src/deadpan/folder.py
+    - src/deadpan/hub.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/supervised.py
+    - src/deadpan/llm/tokens.py
+    - src/deadpan/llm/training.py
+    - src/deadpan/policy/encoding.py
+    - src/deadpan/policy/start.py
+    - src/deadpan/prompts/reasoner.py
+    - src/deadpan/records.py
+    params:
+    - policy.base
+    - policy.lora
+    - policy.lengths
+    - policy.start
+    - seed
+    outs:
+    - models/reasoner_start
+  policy_prompts:
+    cmd: PATH="$PATH:.venv/bin" deadpan step policy_prompts
+    deps:
+    - data/prepared
+    - models/reasoner_start
+    - src/deadpan/errors.py
+    - src/deadpan/folder.py
+    - src/deadpan/hub.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/tokens.py
+    - src/deadpan/policy/defaults.py
+    - src/deadpan/policy/encoding.py
+    - src/deadpan/policy/reasoner.py
+    - src/deadpan/prediction.py
+    - src/deadpan/preprocessing.py
+    - src/deadpan/prompts/reasoner.py
+    - src/deadpan/records.py
+    - src/deadpan/resuming.py
+    params:
+    - policy.prompts
+    - seed
+    outs:
+    - data/policy_prompts.jsonl:
+        push: false
+  policy_grpo:
+    cmd: PATH="$PATH:.venv/bin" deadpan step policy_grpo
+    deps:
+    - data/policy_prompts.jsonl
+    - models/reasoner_start
+    - models/grm/language
+    - models/grm/context
+    - models/grm/emotion
+    - src/deadpan/errors.py
+    - src/deadpan/folder.py
+    - src/deadpan/grm/encoding.py
+    - src/deadpan/grm/voting.py
+    - src/deadpan/hub.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/grpo.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/supervised.py
+    - src/deadpan/llm/tokens.py
+    - src/deadpan/llm/training.py
+    - src/deadpan/policy/encoding.py
+    - src/deadpan/policy/rewards.py
+    - src/deadpan/policy/start.py
+    - src/deadpan/policy/training.py
+    - src/deadpan/prompts/judge.py
+    - src/deadpan/prompts/reasoner.py
+    - src/deadpan/records.py
+    params:
+    - policy.base
+    - policy.lora
+    - policy.grpo
+    - seed
+    outs:
+    - models/reasoner
+    - reports/samples/grpo_completions.jsonl:
+        push: false
+    metrics:
+    - reports/policy_stages.json
+  evaluate_reasoner_start:
+    cmd: PATH="$PATH:.venv/bin" deadpan step evaluate_reasoner_start
+    deps:
+    - data/prepared
+    - models/reasoner_start
+    - src/deadpan/errors.py
+    - src/deadpan/evaluation/metrics.py
+    - src/deadpan/evaluation/scoring.py
+    - src/deadpan/folder.py
+    - src/deadpan/hub.py
+    - src/deadpan/intervals.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/tokens.py
+    - src/deadpan/policy/encoding.py
+    - src/deadpan/policy/reasoner.py
+    - src/deadpan/prediction.py
+    - src/deadpan/preprocessing.py
+    - src/deadpan/prompts/reasoner.py
+    - src/deadpan/records.py
+    - src/deadpan/resuming.py
+    params:
+    - evaluation
+    outs:
+    - reports/predictions/reasoner_start
+    - reports/samples/reasoner_start:
+        push: false
+    metrics:
+    - reports/metrics/reasoner_start.json
+  evaluate_reasoner:
+    cmd: PATH="$PATH:.venv/bin" deadpan step evaluate_reasoner
+    deps:
+    - data/prepared
+    - models/reasoner
+    - src/deadpan/errors.py
+    - src/deadpan/evaluation/metrics.py
+    - src/deadpan/evaluation/scoring.py
+    - src/deadpan/folder.py
+    - src/deadpan/hub.py
+    - src/deadpan/intervals.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/tokens.py
+    - src/deadpan/policy/encoding.py
+    - src/deadpan/policy/reasoner.py
+    - src/deadpan/prediction.py
+    - src/deadpan/preprocessing.py
+    - src/deadpan/prompts/reasoner.py
+    - src/deadpan/records.py
+    - src/deadpan/resuming.py
+    params:
+    - evaluation
+    outs:
+    - reports/predictions/reasoner
+    - reports/samples/reasoner:
+        push: false
+    metrics:
+    - reports/metrics/reasoner.json

@@ -1,0 +1,7 @@
+"""`python -m deadpan`."""
+
+import sys
+
+from deadpan.cli import main
+
+sys.exit(main())

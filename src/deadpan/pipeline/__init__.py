@@ -1,0 +1,1 @@
+"""The step table, and what runs, caches, versions and tracks a step."""

@@ -1,0 +1,171 @@
+"""The step table. Each entry yields a Prefect task, a DVC stage, a cache key and an MLflow run.
+
+A step's function gets only what its entry declares, as keyword arguments, so its fingerprint cannot miss an input.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from deadpan.errors import DeadpanError
+from deadpan.records import DIMENSIONS, Dimension
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    function: str  # module:name, imported only when the step really runs
+    params: Mapping[str, str] = field(default_factory=dict)  # argument -> key in params.yaml
+    inputs: Mapping[str, str] = field(default_factory=dict)  # argument -> path in the workspace
+    outputs: Mapping[str, str] = field(default_factory=dict)
+    constants: Mapping[str, str] = field(default_factory=dict)
+    resources: tuple[str, ...] = ()  # files in the package that it reads, besides its code
+    gpu: bool = False  # whether it uses a GPU where there is one
+
+    @property
+    def module(self) -> str:
+        return self.function.partition(":")[0]
+
+
+_PREPARED = "data/prepared"
+_TRAIN_PAIRS = "data/pairs/train.jsonl"
+_PROMPTS = "data/policy_prompts.jsonl"
+_START = "models/reasoner_start"
+_REWARD_MODELS = {dimension: f"models/grm/{dimension}" for dimension in DIMENSIONS}
+
+# Outputs that hold or quote benchmark text, which is not ours to redistribute. `dvc push` leaves them out.
+NEVER_PUSHED = ("data/", "reports/samples/")
+
+
+def _reward_model(dimension: Dimension) -> list[Step]:
+    supervised = f"models/grm/{dimension}_supervised"
+    return [
+        Step(
+            f"grm_supervised_{dimension}",
+            "deadpan.grm.supervised:train_dimension",
+            params={"base": "grm.base", "settings": "grm.supervised", "seed": "seed"},
+            inputs={"pairs": _TRAIN_PAIRS, "start": "models/grm/shared"},
+            outputs={"out": supervised},
+            constants={"dimension": dimension},
+            gpu=True,
+        ),
+        Step(
+            f"grm_grpo_{dimension}",
+            "deadpan.grm.reinforcement:reinforce",
+            params={"base": "grm.base", "settings": "grm.grpo", "seed": "seed"},
+            inputs={"pairs": _TRAIN_PAIRS, "start": supervised},
+            outputs={"out": _REWARD_MODELS[dimension]},
+            constants={"dimension": dimension},
+            gpu=True,
+        ),
+        Step(
+            f"grm_score_{dimension}",
+            "deadpan.grm.scaling:score_reward_model",
+            params={"settings": "grm.k_scaling", "seed": "seed"},
+            inputs={"pairs": "data/pairs", "model": _REWARD_MODELS[dimension]},
+            outputs={"report": f"reports/reward_models/{dimension}.json"},
+            constants={"dimension": dimension},
+            gpu=True,
+        ),
+    ]
+
+
+def _evaluation(system: str) -> Step:
+    return Step(
+        f"evaluate_{system}",
+        "deadpan.evaluation.scoring:score_reasoner",
+        params={"settings": "evaluation"},
+        inputs={"prepared": _PREPARED, "model": f"models/{system}"},
+        outputs={
+            "report": f"reports/metrics/{system}.json",
+            "predictions": f"reports/predictions/{system}",
+            "replies": f"reports/samples/{system}",
+        },
+        constants={"system": system},
+        gpu=True,
+    )
+
+
+_TABLE = [
+    Step(
+        "fetch",
+        "deadpan.data.fetch:fetch",
+        params={"datasets": "data.datasets", "allow_unreachable": "data.allow_unreachable"},
+        inputs={"manifest": "data/sources.json"},
+        outputs={"out": "data/raw"},
+    ),
+    Step(
+        "prepare",
+        "deadpan.data.prepare:prepare",
+        params={"sarc_context": "data.sarc_context", "gate": "gate"},
+        inputs={"raw": "data/raw"},
+        outputs={"out": _PREPARED, "quarantine": "data/quarantine/examples.jsonl", "report": "reports/data_audit.json"},
+        resources=("data/starter/reasoned.jsonl", "data/starter/everyday.jsonl"),
+    ),
+    Step(
+        "pairs",
+        "deadpan.synthesis.pair_gate:build_pairs",
+        params={"settings": "pairs", "gate": "gate"},
+        inputs={"starter": f"{_PREPARED}/starter"},
+        outputs={"out": "data/pairs", "quarantine": "data/quarantine/pairs.jsonl"},
+    ),
+    Step(
+        "grm_shared",
+        "deadpan.grm.supervised:train_shared",
+        params={"base": "grm.base", "lora": "grm.lora", "settings": "grm.shared", "seed": "seed"},
+        inputs={"pairs": _TRAIN_PAIRS},
+        outputs={"out": "models/grm/shared"},
+        gpu=True,
+    ),
+    *(step for dimension in DIMENSIONS for step in _reward_model(dimension)),
+    Step(
+        "k_scaling",
+        "deadpan.evaluation.k_scaling:plot_k_scaling",
+        inputs={dimension: f"reports/reward_models/{dimension}.json" for dimension in DIMENSIONS},
+        outputs={"report": "reports/k_scaling.json", "plot": "reports/k_scaling.png"},
+    ),
+    Step(
+        "policy_start",
+        "deadpan.policy.start:train_start",
+        params={
+            "base": "policy.base",
+            "lora": "policy.lora",
+            "lengths": "policy.lengths",
+            "settings": "policy.start",
+            "seed": "seed",
+        },
+        inputs={"examples": f"{_PREPARED}/starter/train.jsonl"},
+        outputs={"out": _START},
+        gpu=True,
+    ),
+    Step(
+        "policy_prompts",
+        "deadpan.policy.defaults:choose_prompts",
+        params={"settings": "policy.prompts", "seed": "seed"},
+        inputs={"prepared": _PREPARED, "start": _START},
+        outputs={"out": _PROMPTS},
+        gpu=True,
+    ),
+    Step(
+        "policy_grpo",
+        "deadpan.policy.training:train_policy",
+        params={"base": "policy.base", "lora": "policy.lora", "settings": "policy.grpo", "seed": "seed"},
+        inputs={"prompts": _PROMPTS, "start": _START, **{str(name): path for name, path in _REWARD_MODELS.items()}},
+        outputs={
+            "out": "models/reasoner",
+            "report": "reports/policy_stages.json",
+            "completions": "reports/samples/grpo_completions.jsonl",
+        },
+        gpu=True,
+    ),
+    _evaluation("reasoner_start"),
+    _evaluation("reasoner"),
+]
+STEPS = {step.name: step for step in _TABLE}
+
+
+def step_named(name: str) -> Step:
+    if name not in STEPS:
+        raise DeadpanError(f"There is no step {name}. The steps are {', '.join(STEPS)}.")
+    return STEPS[name]

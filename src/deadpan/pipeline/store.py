@@ -1,0 +1,79 @@
+"""Finished results by fingerprint, outside DVC's outputs, so that going back to old settings trains nothing."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from deadpan.pipeline.fingerprint import digest
+from deadpan.records import Metrics, read_json, write_json
+
+
+@dataclass(frozen=True)
+class Result:
+    metrics: Metrics
+    notes: list[str]
+    series: list[tuple[int, Metrics]]
+    seconds: float
+    digests: dict[str, str]  # of each output, by its path in the workspace
+
+
+class Entry:
+    """One step's result for one fingerprint. It appears whole, by a rename, or not at all."""
+
+    def __init__(self, state: Path, name: str) -> None:
+        self.name = name
+        self.folder = state / "store" / name
+        self.work = state / "work" / name
+        self.checkpoints = self.work / "checkpoints"
+        self.staging = self.work / "outputs"
+
+    def read(self) -> Result | None:
+        """The stored result, unless it is missing, damaged, or a stand-in that must be tried again."""
+        try:
+            result = self.result()
+            whole = all(digest(self.folder / path) == expected for path, expected in result.digests.items())
+        except (FileNotFoundError, ValueError):
+            return None
+        return result if whole and not result.metrics.get("provisional") else None
+
+    def result(self) -> Result:
+        return Result(**read_json(self.folder / "result.json"))
+
+    def begin(self, outputs: Iterable[str]) -> None:
+        _remove(self.staging)
+        self.checkpoints.mkdir(parents=True, exist_ok=True)
+        for path in outputs:
+            (self.staging / path).parent.mkdir(parents=True, exist_ok=True)
+
+    def finish(self, result: Result) -> None:
+        write_json(self.staging / "result.json", result)
+        _remove(self.folder)
+        self.folder.parent.mkdir(exist_ok=True)
+        self.staging.rename(self.folder)
+        _remove(self.work)
+
+    def publish(self, root: Path) -> None:
+        """Copy each output into the workspace, unless it is there already."""
+        for path, expected in self.result().digests.items():
+            source, target = self.folder / path, root / path
+            if target.exists() and digest(target) == expected:
+                continue
+            copy = target.with_name(f".{target.name}.partial")
+            _remove(copy)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if source.is_dir():
+                shutil.copytree(source, copy, copy_function=shutil.copy)
+            else:
+                shutil.copy(source, copy)
+            _remove(target)
+            copy.rename(target)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

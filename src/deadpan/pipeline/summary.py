@@ -1,0 +1,136 @@
+"""What a flow prints when it ends: results, warnings, where things are, and what to try next."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tabulate import tabulate
+
+from deadpan.pipeline.running import Run
+from deadpan.records import DIMENSIONS, SPLITS, read_json
+
+
+def print_summary(run: Run) -> None:
+    root, done = run.workspace.root, {job.step.name for job in run.finished}
+    if done <= {"fetch", "prepare"}:
+        _print_data(read_json(root / "reports/data_audit.json"))
+    if "k_scaling" in done:
+        _print_reward_models(root)
+    if "policy_grpo" in done:
+        _print_stages(read_json(root / "reports/policy_stages.json"))
+    if {"evaluate_reasoner", "evaluate_reasoner_start"} <= done:
+        _print_reasoner(root)
+    for job in run.finished:
+        for note in job.entry.result().notes:
+            print(f"\nNote: {note}")
+    cached = sum(job.stored for job in run.finished)
+    print(f"\n{len(done) - cached} steps ran and {cached} were cached.")
+    print("Splits are in data/prepared, rejected rows in data/quarantine, and figures in reports.")
+    if "policy_grpo" in done:
+        tracking = "the server at MLFLOW_TRACKING_URI" if os.environ.get("MLFLOW_TRACKING_URI") else "deadpan ui"
+        print("Models are in models. Next:")
+        print('  deadpan predict "Oh good, the printer is jammed again."')
+        print(f"  {tracking}   (curves, samples and comparisons in MLflow)")
+        print("  edit params.yaml, then deadpan run   (only what depends on the change runs)")
+
+
+def _print_data(audits: Mapping[str, Any]) -> None:
+    def published(paper: Mapping[str, float] | None) -> str:
+        return "{train:,} / {test:,}, {words}, {sarcastic:.1%}".format(**paper) if paper else "-"
+
+    _table(
+        "Table 1, as prepared and as published in Sarcasm-R1",
+        ["dataset", "distributed", *SPLITS, "words", "sarcastic", "published train / test, words, sarcastic"],
+        (
+            [
+                name,
+                f"{at['distributed']:,}",
+                *(f"{at['rows'][split]:,}" for split in SPLITS),
+                f"{at['words']:.1f}",
+                f"{at['sarcastic']:.1%}",
+                published(at["paper"]),
+            ]
+            for name, at in audits.items()
+        ),
+    )
+    probes = list(audits["starter"]["before"])
+    _table(
+        "Accuracy of shortcuts in %, as distributed -> as prepared (on test; spacing on the training side)",
+        ["dataset", *probes],
+        (
+            [name, *(f"{100 * at['before'][probe]:.1f} -> {100 * at['after'][probe]:.1f}" for probe in probes)]
+            for name, at in audits.items()
+        ),
+    )
+    print("\nRows removed")
+    for name, at in audits.items():
+        print(f"{name}: {', '.join(f'{count:,} {reason}' for reason, count in at['removed'].items()) or 'none'}")
+    print("\nCredit and terms")
+    for name, at in audits.items():
+        print(f"{name}: {at['credit']} {at['terms']}")
+
+
+def _print_reward_models(root: Path) -> None:
+    rows = []
+    for dimension in DIMENSIONS:
+        for kind, at in read_json(root / f"reports/reward_models/{dimension}.json").items():
+            k, point = list(at["accuracy"].items())[-1]
+            rows.append([dimension, kind, _size(at), k, _interval(point), _percent(at["text_blind"]["value"])])
+    header = ["dimension", "pairs", "n", "K", "accuracy", "text-blind"]
+    _table("Reward models on held-out starter pairs, in % (95% interval)", header, rows)
+
+
+def _print_stages(stages: Mapping[str, Any]) -> None:
+    shares = ["groups_with_signal", "format_rate", *(f"win_rate/{name}" for name in DIMENSIONS)]
+    _table(
+        "Policy stages, in %",
+        ["stage", "steps", "groups with signal", "well formed", *(f"{name} wins" for name in DIMENSIONS)],
+        (
+            [
+                stage.removeprefix("stage_"),
+                str(at["steps"]),
+                *(_percent(at[key]) if key in at else "-" for key in shares),
+            ]
+            for stage, at in stages.items()
+        ),
+    )
+
+
+def _print_reasoner(root: Path) -> None:
+    after, before = (read_json(root / f"reports/metrics/{system}.json") for system in ("reasoner", "reasoner_start"))
+    _table(
+        "Reasoner, in % (95% interval). Unparsed replies count as wrong; starter is invented text, not a benchmark",
+        ["dataset", "n", "accuracy", "macro-F1", "before GRPO", "majority", "unparsed", "quotes in text"],
+        (
+            [
+                name,
+                _size(at),
+                _interval(at["accuracy"]),
+                _interval(at["macro_f1"]),
+                " / ".join(_percent(before[name][key]["value"]) for key in ("accuracy", "macro_f1")),
+                " / ".join(map(_percent, at["majority"].values())),
+                str(at["unparsed"]),
+                f"{at['quotations_in_text']} of {at['quotations']}",
+            ]
+            for name, at in after.items()
+        ),
+    )
+
+
+def _size(result: Mapping[str, Any]) -> str:
+    return f"{result['n']} {result['split']}" + (", sampled" if result["sampled"] else "")
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.1f}"
+
+
+def _interval(point: Mapping[str, float]) -> str:
+    return f"{_percent(point['value'])} ({100 * point['low']:.0f}-{100 * point['high']:.0f})"
+
+
+def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print(f"\n{title}\n{tabulate(rows, header, disable_numparse=True)}")

@@ -1,0 +1,1 @@
+"""Prefect tasks. Generated: `deadpan init . --refresh` rewrites this file and steps.py, and leaves yours alone."""
