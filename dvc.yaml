@@ -17,6 +17,7 @@ stages:
     cmd: PATH="$PATH:.venv/bin" deadpan step prepare
     deps:
     - data/raw
+    - data/own
     - src/deadpan/data/audit.py
     - src/deadpan/data/benchmarks.py
     - src/deadpan/data/cleaning.py
@@ -24,14 +25,23 @@ stages:
     - src/deadpan/data/fetch.py
     - src/deadpan/data/gate.py
     - src/deadpan/data/leaks.py
+    - src/deadpan/data/own.py
     - src/deadpan/data/prepare.py
     - src/deadpan/data/splits.py
     - src/deadpan/data/starter/everyday.jsonl
     - src/deadpan/data/starter/reasoned.jsonl
     - src/deadpan/errors.py
+    - src/deadpan/folder.py
+    - src/deadpan/hub.py
+    - src/deadpan/prediction.py
     - src/deadpan/preprocessing.py
     - src/deadpan/records.py
+    - src/deadpan/tables/columns.py
+    - src/deadpan/tables/delimited.py
+    - src/deadpan/tables/labelled.py
+    - src/deadpan/tables/reading.py
     params:
+    - data.files
     - data.sarc_context
     - gate
     outs:
@@ -41,6 +51,67 @@ stages:
         push: false
     metrics:
     - reports/data_audit.json
+  detector:
+    cmd: PATH="$PATH:.venv/bin" deadpan step detector
+    deps:
+    - data/prepared
+    - reports/data_audit.json
+    - src/deadpan/data/benchmarks.py
+    - src/deadpan/data/cleaning.py
+    - src/deadpan/data/own.py
+    - src/deadpan/detector/calibration.py
+    - src/deadpan/detector/card.py
+    - src/deadpan/detector/encoding.py
+    - src/deadpan/detector/export.py
+    - src/deadpan/detector/lessons.py
+    - src/deadpan/detector/model.py
+    - src/deadpan/detector/network.py
+    - src/deadpan/detector/scoring.py
+    - src/deadpan/detector/training.py
+    - src/deadpan/display.py
+    - src/deadpan/errors.py
+    - src/deadpan/folder.py
+    - src/deadpan/hub.py
+    - src/deadpan/intervals.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/supervised.py
+    - src/deadpan/llm/training.py
+    - src/deadpan/metrics.py
+    - src/deadpan/prediction.py
+    - src/deadpan/preprocessing.py
+    - src/deadpan/records.py
+    params:
+    - detector.base
+    - detector.training
+    - seed
+    outs:
+    - models/detector
+  evaluate_detector:
+    cmd: PATH="$PATH:.venv/bin" deadpan step evaluate_detector
+    deps:
+    - data/prepared
+    - models/detector
+    - src/deadpan/detector/encoding.py
+    - src/deadpan/detector/model.py
+    - src/deadpan/detector/scoring.py
+    - src/deadpan/errors.py
+    - src/deadpan/evaluation/detector.py
+    - src/deadpan/evaluation/held_out.py
+    - src/deadpan/folder.py
+    - src/deadpan/hub.py
+    - src/deadpan/intervals.py
+    - src/deadpan/metrics.py
+    - src/deadpan/prediction.py
+    - src/deadpan/preprocessing.py
+    - src/deadpan/records.py
+    params:
+    - detector.evaluation
+    outs:
+    - reports/predictions/detector
+    metrics:
+    - reports/metrics/detector.json
   pairs:
     cmd: PATH="$PATH:.venv/bin" deadpan step pairs
     deps:
@@ -414,8 +485,8 @@ stages:
     - data/prepared
     - models/reasoner_start
     - src/deadpan/errors.py
-    - src/deadpan/evaluation/metrics.py
-    - src/deadpan/evaluation/scoring.py
+    - src/deadpan/evaluation/held_out.py
+    - src/deadpan/evaluation/reasoner.py
     - src/deadpan/folder.py
     - src/deadpan/hub.py
     - src/deadpan/intervals.py
@@ -423,6 +494,7 @@ stages:
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
     - src/deadpan/llm/tokens.py
+    - src/deadpan/metrics.py
     - src/deadpan/policy/encoding.py
     - src/deadpan/policy/reasoner.py
     - src/deadpan/prediction.py
@@ -444,8 +516,8 @@ stages:
     - data/prepared
     - models/reasoner
     - src/deadpan/errors.py
-    - src/deadpan/evaluation/metrics.py
-    - src/deadpan/evaluation/scoring.py
+    - src/deadpan/evaluation/held_out.py
+    - src/deadpan/evaluation/reasoner.py
     - src/deadpan/folder.py
     - src/deadpan/hub.py
     - src/deadpan/intervals.py
@@ -453,6 +525,7 @@ stages:
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
     - src/deadpan/llm/tokens.py
+    - src/deadpan/metrics.py
     - src/deadpan/policy/encoding.py
     - src/deadpan/policy/reasoner.py
     - src/deadpan/prediction.py

@@ -4,12 +4,32 @@ seed: 42
 
 data:
   datasets: [ghosh, sarc, iac_v2, isarcasm, redsd, starter]
+  files: {}
   allow_unreachable: true
   sarc_context: true
 
 gate:
   max_bad_share: 0.02
   max_characters: 20000
+
+detector:
+  base:
+    name: sentence-transformers/all-MiniLM-L6-v2
+    revision: 1110a243fdf4706b3f48f1d95db1a4f5529b4d41
+    precision: auto
+  training:
+    datasets: {ghosh: 0.1, sarc: 0.2, iac_v2: 0.1, isarcasm: 0.3, redsd: 0.6, starter: 1}
+    passages: 200
+    epochs: 0.5
+    batch_size: 32
+    learning_rate: 1.0e-4
+    warmup_steps: 20
+    checkpoint_steps: 100
+    window_tokens: 160
+    context_tokens: 64
+  evaluation:
+    split: test
+    max_rows: 300
 
 pairs:
   mismatched_per_text: 1
@@ -83,7 +103,7 @@ policy:
     default_reasoning: stored
     batch_size: 64
   grpo:
-    stage_steps: [2, 1, 1]
+    stage_steps: [3, 1, 1]
     prompts_per_step: 1
     group_size: 8
     learning_rate: 5.0e-5

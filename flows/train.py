@@ -1,4 +1,4 @@
-"""Sarcasm-R1 from data to scores."""
+"""From data to trained and scored models."""
 
 from prefect import flow
 
@@ -10,19 +10,32 @@ from tasks.steps import run_step
 @flow
 def data(refresh: list[str] | None = None) -> None:
     """Fetch, prepare and audit the datasets."""
-    with flow_run("data", refresh or [], trains=False):
+    with flow_run("data", refresh or []):
         run_step("fetch")
         run_step("prepare")
 
 
 @flow
-def train(refresh: list[str] | None = None) -> None:
-    """Train the three reward models, then the policy against them. Steps named in `refresh` run even if cached."""
-    with flow_run("train", refresh or []):
+def detector(refresh: list[str] | None = None) -> None:
+    """Train and score the detector alone."""
+    with flow_run("detector", refresh or [], models=["detector"]):
         run_step("fetch")
         run_step("prepare")
-        run_step("pairs")
+        run_step("detector")
+        run_step("evaluate_detector")
 
+
+@flow
+def train(refresh: list[str] | None = None) -> None:
+    """Train the detector, the reward models and then the policy. Steps named in `refresh` run even if cached."""
+    with flow_run("train", refresh or [], models=["detector", "grm", "policy"]):
+        run_step("fetch")
+        run_step("prepare")
+
+        run_step("detector")
+        run_step("evaluate_detector")
+
+        run_step("pairs")
         run_step("grm_shared")
         for dimension in DIMENSIONS:
             run_step(f"grm_supervised_{dimension}")

@@ -1,5 +1,8 @@
 import os
 import random
+import re
+import string
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -7,11 +10,11 @@ import pytest
 from hypothesis import settings
 
 import deadpan  # noqa: F401 (turns telemetry off before any library loads)
-from deadpan.config import Base
+from deadpan.config import Base, profile_file, read_params
 from deadpan.data.benchmarks import starter
 from deadpan.prompts import judge
 from deadpan.prompts.reasoner import TEMPLATE, Reply, render
-from deadpan.records import DIMENSIONS
+from deadpan.records import DIMENSIONS, write_json, write_jsonl
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI"):
@@ -110,3 +113,44 @@ def base(tmp_path_factory, reasoned):
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return Base(name=str(folder), revision=None, precision="float32")
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """A real two-layer BERT. In place of pretraining, a word's embedding knows which label it leans to."""
+    import torch
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    counts = Counter(word for row in starter(Path()).rows for word in re.findall(r"\w+", row.text.lower()))
+    letters = [prefix + char for prefix in ("", "##") for char in string.printable.strip().lower()]
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(word for word, _ in counts.most_common(1500))]
+    tokenizer = BertTokenizer(vocab={token: n for n, token in enumerate(dict.fromkeys(tokens))})
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2, "num_hidden_layers": 2}
+    model = BertModel(BertConfig(vocab_size=len(tokenizer), initializer_range=0.1, **sizes))
+    torch.nn.init.normal_(model.embeddings.word_embeddings.weight, std=1)
+    uses = torch.ones(2, len(tokenizer))
+    for row in starter(Path()).rows:
+        uses[row.label, tokenizer(row.text)["input_ids"]] += 1
+    model.embeddings.word_embeddings.weight.data[:, :8] = 2 * (uses[1] / uses[0]).log()[:, None]
+    folder = tmp_path_factory.mktemp("encoder")
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return Base(name=str(folder), revision=None, precision="float32")
+
+
+@pytest.fixture(scope="session")
+def detector(tmp_path_factory, encoder):
+    """The folder of a detector trained on the starter corpus; its splits are in `prepared` beside it."""
+    from deadpan.data.splits import split
+    from deadpan.detector.training import train_detector
+
+    root = tmp_path_factory.mktemp("detector")
+    for name, rows in split("starter", starter(Path()).rows).items():
+        write_jsonl(root / f"prepared/starter/{name}.jsonl", rows)
+    write_json(root / "audit.json", {"starter": {"credit": "Invented.", "terms": "Free."}})
+    changes = {"datasets": {"starter": 1}, "epochs": 3, "passages": 100, "learning_rate": 2e-3, "window_tokens": 64}
+    settings = read_params(profile_file("quick")).detector.training.model_copy(update=changes)
+    files = {"prepared": root / "prepared", "audit": root / "audit.json", "out": root / "model"}
+    train_detector(base=encoder, settings=settings, seed=0, **files, journal=MemoryJournal(root / "checkpoints"))
+    return root / "model"

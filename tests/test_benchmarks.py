@@ -19,7 +19,15 @@ def folder(mirror, tmp_path_factory):
     manifest, journal = Path(__file__).parents[1] / "data/sources.json", MemoryJournal(root)
     fetch(datasets=get_args(Dataset), allow_unreachable=False, manifest=manifest, out=root / "raw", journal=journal)
     outputs = {"out": root / "prepared", "quarantine": root / "bad.jsonl", "report": root / "audit.json"}
-    prepare(sarc_context=True, gate=read_params(profile_file("cpu")).gate, raw=root / "raw", **outputs, journal=journal)
+    prepare(
+        files={},
+        own=root,
+        sarc_context=True,
+        gate=read_params(profile_file("cpu")).gate,
+        raw=root / "raw",
+        **outputs,
+        journal=journal,
+    )
     return root
 
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, precision_recall_fscore_support
 
-from deadpan.evaluation.metrics import evaluate, quotations_found
 from deadpan.intervals import mean_interval
+from deadpan.metrics import evaluate, quotations_found
 
 
 @given(st.lists(st.tuples(st.integers(0, 1), st.sampled_from([0, 1, None])), min_size=1, max_size=40))

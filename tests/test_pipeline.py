@@ -65,13 +65,14 @@ def runs(root, condition):
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory, base):
+def trained(tmp_path_factory, base, encoder):
     root = tmp_path_factory.mktemp("pipeline") / "my workspace"
     call(root.parent, "deadpan", "init", root.name)
     gentle = {"steps": 2, "learning_rate": 1e-4, "warmup_steps": 0}
     configure(
         root,
         {
+            "detector.base": encoder.model_dump(),
             "grm.base": base.model_dump(),
             "policy.base": base.model_dump(),
             **{
@@ -95,7 +96,7 @@ def moved(trained, tmp_path):
 
 def test_every_stage_changes_weights_and_the_summary_is_frank(trained):
     versions = [read_json(path)["version"] for path in (trained / "models").rglob("deadpan.json")]
-    assert len(set(versions)) == len(versions) == 9
+    assert len(set(versions)) == len(versions) == 10
     stages = read_json(trained / "reports/policy_stages.json")
     assert [stage["total_weight_change"] > 0 for stage in stages.values()] == [True] * 3
     assert read_json(trained / "models/reasoner/deadpan.json")["demonstration"]
@@ -214,9 +215,8 @@ def test_a_copied_model_predicts_and_gives_no_verdict_where_it_has_none(trained,
 
 
 def test_the_predict_command_explains_and_loads_no_pipeline_library(trained, capsys):
-    script = (
-        "import sys; from deadpan.cli import main; main(['predict', '--json', 'Oh great.', '']); print(*sys.modules)"
-    )
+    arguments = ["predict", "--json", "--model=models/reasoner", "Oh great.", ""]
+    script = f"import sys; from deadpan.cli import main; main({arguments}); print(*sys.modules)"
     first, second, modules = call(trained, sys.executable, "-c", script).stdout.splitlines()
     assert set(json.loads(first)) == {"status", "sarcastic", "probability", "reasoning", "model"}
     assert json.loads(second)["sarcastic"] is None
@@ -224,6 +224,17 @@ def test_the_predict_command_explains_and_loads_no_pipeline_library(trained, cap
     assert main(["predict", "Oh great.\x1b[2J", "--context", "Rain.", "--model", str(trained / "models/reasoner")]) == 0
     printed = capsys.readouterr().out
     assert all(f"  {name}: " in printed for name in DIMENSIONS) and "\x1b" not in printed
+
+
+def test_explain_adds_reasoning_to_flagged_rows_only(trained):
+    def lines(threshold):
+        done = call(trained, "deadpan", "predict", "--explain", "--json", "--threshold", threshold, "Oh great.", "")
+        return [
+            set(json.loads(line)) - {"status", "sarcastic", "probability", "model"} for line in done.stdout.splitlines()
+        ]
+
+    assert lines("0") == [{"evidence", "devices", "reasoning", "reasoner_agrees"}, set()]
+    assert lines("1") == [set(), set()]
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def test_each_function_takes_exactly_what_its_step_declares():
 
 def test_every_setting_reaches_a_step_and_is_documented():
     def leaves(value, key=""):
-        if not isinstance(value, dict):
+        if not isinstance(value, dict) or key.endswith((".datasets.", ".files.")):
             return [key]
         return [leaf for name, child in value.items() for leaf in leaves(child, f"{key}{name}.")]
 

@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from deadpan.policy.reasoner import Reasoner
+    from deadpan.prediction import Model
 
 # The libraries read these when they are imported, so they are set before any of them is.
 for _name, _value in {
@@ -18,13 +18,14 @@ for _name, _value in {
     "HF_UPDATE_DOWNLOAD_COUNTS": "0",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
+    "ORT_DISABLE_TELEMETRY": "1",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
 }.items():
     os.environ.setdefault(_name, _value)
 
 
-def load(model: str | os.PathLike[str] | None = None) -> Reasoner:
+def load(model: str | os.PathLike[str] | None = None) -> Model:
     """Open a model folder; by default, the trained model of the workspace in the current directory."""
     from deadpan.opening import open_model
 

@@ -1,4 +1,4 @@
-"""The settings in a workspace's `params.yaml`. Every key is required and unknown keys are errors."""
+"""The settings in a workspace's `params.yaml`. Unknown keys are errors."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from deadpan.records import Dimension
 Profile = Literal["quick", "cpu", "gpu", "paper"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
 Dataset = Literal["ghosh", "sarc", "iac_v2", "isarcasm", "semeval", "redsd", "mustard", "csc", "starter"]
+Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
 Precision = Literal["auto", "float32", "bfloat16"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -80,8 +81,16 @@ class KScaling(Section):
     voting: Voting
 
 
+class OwnFile(Section):
+    file: str
+    text_column: str | None = None
+    label_column: str | None = None
+    context_column: str | None = None
+
+
 class Data(Section):
     datasets: list[Dataset]
+    files: dict[Name, OwnFile]
     allow_unreachable: bool
     sarc_context: bool
 
@@ -110,7 +119,7 @@ class Lengths(Section):
 
 
 class Prompts(Section):
-    datasets: Annotated[list[Dataset], Field(min_length=1)]
+    datasets: Annotated[list[Name], Field(min_length=1)]
     count: PositiveInt
     default_reasoning: Literal["stored", "base_policy"]
     batch_size: PositiveInt
@@ -131,10 +140,28 @@ class Policy(Section):
     grpo: PolicyGrpo
 
 
-class Evaluation(Section):
+class Scoring(Section):
     split: Literal["dev", "test"]
     max_rows: PositiveInt | None
+
+
+class Evaluation(Scoring):
     batch_size: PositiveInt
+
+
+class DetectorTraining(Optimiser):
+    datasets: Annotated[dict[Name, Positive], Field(min_length=1)]
+    passages: NonNegativeInt
+    epochs: Positive
+    batch_size: PositiveInt
+    window_tokens: Annotated[int, Field(ge=16)]
+    context_tokens: PositiveInt
+
+
+class Detector(Section):
+    base: Base
+    training: DetectorTraining
+    evaluation: Scoring
 
 
 class Params(Section):
@@ -142,6 +169,7 @@ class Params(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)]
     data: Data
     gate: Gate
+    detector: Detector
     pairs: Pairs
     grm: Grm
     policy: Policy
@@ -151,8 +179,11 @@ class Params(Section):
     def _consistent(self) -> Self:
         if "starter" not in self.data.datasets:
             raise ValueError("data.datasets must list starter, which holds the reward models' pairs")
-        if missing := sorted(set(self.policy.prompts.datasets) - set(self.data.datasets)):
-            raise ValueError(f"policy.prompts.datasets lists {', '.join(missing)}, but data.datasets does not")
+        if taken := sorted(set(self.data.files) & set(get_args(Dataset))):
+            raise ValueError(f"data.files uses the name {taken[0]}, which belongs to a built-in dataset")
+        for key in ("policy.prompts.datasets", "detector.training.datasets"):
+            if missing := sorted(set(self.at(key)) - {*self.data.datasets, *self.data.files}):
+                raise ValueError(f"{key} lists {', '.join(missing)}, but data.datasets does not, nor does data.files")
         if not any(self.policy.grpo.stage_steps):
             raise ValueError("policy.grpo.stage_steps must give at least one stage a step")
         for key in ("data.datasets", "policy.prompts.datasets", "policy.grpo.dimensions"):

@@ -19,7 +19,8 @@ FORMAT = 1
 MANIFEST = "deadpan.json"
 WEIGHTS = "weights"
 
-Kind = Literal["reasoner", "reward_model"]
+Kind = Literal["detector", "reasoner", "reward_model"]
+Weights = Literal["adapter", "full", "base"]
 
 
 class Manifest(BaseModel):
@@ -27,7 +28,7 @@ class Manifest(BaseModel):
     kind: Kind
     version: str  # a digest of the weights
     base: Base
-    weights: Literal["adapter", "full", "base"]
+    weights: Weights
     datasets: list[str]
     demonstration: bool  # trained on no real text
     research_only: bool  # trained on data whose terms allow academic use only
@@ -38,19 +39,33 @@ def save_model(
     folder: Path, model: Any, *, kind: Kind, base: Base, datasets: Sequence[str], inference: Any = None
 ) -> None:
     """Save an adapter, a fully tuned model or, for None, a reference to the untouched base."""
-    weights: Literal["adapter", "full", "base"] = "base"
+    weights: Weights = "base"
     if hasattr(model, "peft_config"):
         weights = "adapter"
         _save_adapter(model, folder / WEIGHTS)
     elif model is not None:
         weights = "full"
         model.save_pretrained(folder / WEIGHTS)
+    manifest = write_manifest(
+        folder, kind=kind, base=pinned(base), weights=weights, datasets=datasets, inference=inference
+    )
+    (folder / "README.md").write_text(card(manifest), encoding="utf-8")
+
+
+def pinned(base: Base) -> Base:
     name, revision = pin(base.name, base.revision)
+    return Base(name=name, revision=revision, precision=base.precision)
+
+
+def write_manifest(
+    folder: Path, *, kind: Kind, base: Base, weights: Weights, datasets: Sequence[str], inference: Any
+) -> Manifest:
+    """Describe the weights that are in the folder now."""
     manifest = Manifest(
         format=FORMAT,
         kind=kind,
         version=_digest(folder / WEIGHTS),
-        base=Base(name=name, revision=revision, precision=base.precision),
+        base=base,
         weights=weights,
         datasets=sorted(datasets),
         demonstration=set(datasets) <= {"starter"},
@@ -58,7 +73,7 @@ def save_model(
         inference=inference.model_dump(mode="json") if inference else {},
     )
     write_json(folder / MANIFEST, manifest.model_dump())
-    (folder / "README.md").write_text(_card(manifest), encoding="utf-8")
+    return manifest
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -87,14 +102,15 @@ def _save_adapter(model: Any, folder: Path) -> None:
 
 def _digest(folder: Path) -> str:
     digest = hashlib.sha256()
-    for path in sorted(folder.glob("*.safetensors")):
+    for path in sorted([*folder.glob("*.safetensors"), *folder.glob("*.onnx"), *folder.glob("tokenizer.json")]):
         with path.open("rb") as weights:
             digest.update(hashlib.file_digest(weights, "sha256").digest())
     return digest.hexdigest()[:12]
 
 
-def _card(manifest: Manifest) -> str:
+def card(manifest: Manifest) -> str:
     purpose = {
+        "detector": "Gives the probability that a text is sarcastic, the sarcastic words and their rhetorical devices.",
         "reasoner": "Writes language, context and emotion reasoning about a text, then says whether it is sarcastic.",
         "reward_model": "Compares two reasonings about a text and says which is better.",
     }[manifest.kind]
@@ -102,8 +118,8 @@ def _card(manifest: Manifest) -> str:
         f"# deadpan {manifest.kind.replace('_', ' ')}\n\n{purpose}\n",
         f"- Base: `{manifest.base.name}`, revision `{manifest.base.revision or 'none'}`. Its licence applies.",
         f"- Training data: {', '.join(manifest.datasets) or 'none'}. `deadpan data` prints each dataset's terms.",
-        "- Scores: the `reports/` folder of the workspace that trained it.",
-        "- Limits: English only. Its reasoning is generated text, and may be wrong or at odds with its verdict.",
+        "- Test scores: the `reports/` folder of the workspace that trained it.",
+        "- Limits: English only. An explanation is a guess too, and may be wrong where the verdict is right.",
     ]
     if manifest.demonstration:
         lines.append(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.stats import beta
 
 RESAMPLES = 2000
 
@@ -19,7 +18,7 @@ def mean_interval(shares: np.ndarray) -> Interval:
     """A bootstrap interval for the mean of values between 0 and 1."""
     mean = float(shares.mean())
     if mean in (0, 1):  # every resample is the same, which would claim certainty: give the exact binomial bound
-        reach = float(beta.ppf(0.975, 1, len(shares)))
+        reach = 1 - 0.025 ** (1 / len(shares))
         return {"value": mean, "low": max(0.0, mean - reach), "high": min(1.0, mean + reach)}
     rng = np.random.default_rng(0)
     return percentile_interval(mean, np.array([rng.choice(shares, len(shares)).mean() for _ in range(RESAMPLES)]))

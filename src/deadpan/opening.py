@@ -4,25 +4,33 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from deadpan.errors import DeadpanError
 from deadpan.folder import read_manifest
+from deadpan.prediction import Model
 
-if TYPE_CHECKING:
-    from deadpan.policy.reasoner import Reasoner
-
-DEFAULT = Path("models/reasoner")
+DETECTOR, REASONER = Path("models/detector"), Path("models/reasoner")
 
 
-def open_model(model: str | os.PathLike[str] | None) -> Reasoner:
-    folder = DEFAULT if model is None else Path(model)
+def find_model(model: str | os.PathLike[str] | None) -> Path:
+    default = REASONER if REASONER.is_dir() and not DETECTOR.is_dir() else DETECTOR
+    folder = default if model is None else Path(model)
     if not folder.is_dir():
         raise DeadpanError(
             f"There is no model at {folder}. Train one with `deadpan run`, or name a folder with --model."
         )
-    if read_manifest(folder).kind != "reasoner":
-        raise DeadpanError(f"{folder} is a reward model, which compares reasonings. Predict with {DEFAULT}.")
-    from deadpan.policy.reasoner import Reasoner
+    return folder
 
-    return Reasoner(folder)
+
+def open_model(model: str | os.PathLike[str] | None) -> Model:
+    folder = find_model(model)
+    manifest = read_manifest(folder)
+    if manifest.kind == "detector":
+        from deadpan.detector.model import Detector
+
+        return Detector(folder, manifest)
+    if manifest.kind == "reasoner":
+        from deadpan.policy.reasoner import Reasoner
+
+        return Reasoner(folder)
+    raise DeadpanError(f"{folder} is a reward model, which compares reasonings. Predict with {DETECTOR} or {REASONER}.")

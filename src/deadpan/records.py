@@ -65,10 +65,14 @@ class Journal(Protocol):
         """Record something that the user must see in the run's summary."""
 
 
+def stable_hash(*parts: object) -> str:
+    """Twelve hexadecimal digits that depend on `parts` alone, on every machine."""
+    return hashlib.sha256("\x1f".join(map(str, parts)).encode()).hexdigest()[:12]
+
+
 def stable_fraction(*parts: object) -> float:
-    """A number in [0, 1) that depends on `parts` alone, on every machine."""
-    digest = hashlib.sha256("\x1f".join(map(str, parts)).encode()).digest()
-    return int.from_bytes(digest[:6]) / 2**48
+    """The same as a number in [0, 1)."""
+    return int(stable_hash(*parts), 16) / 2**48
 
 
 def read_jsonl(path: Path) -> list[dict[str, Any]]:

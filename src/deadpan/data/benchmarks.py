@@ -12,7 +12,7 @@ from statistics import fmean
 from typing import Any
 
 from deadpan.data.cleaning import match_key
-from deadpan.records import Example, read_json, read_jsonl, stable_fraction
+from deadpan.records import Example, read_json, read_jsonl, stable_hash
 
 STARTER = Path(__file__).parent / "starter"
 
@@ -29,7 +29,7 @@ def _single(id: str, text: str, label: int, **annotations: Any) -> Example:
 
 
 def _group(dataset: str, shared_text: str) -> str:
-    return f"{dataset}-{int(stable_fraction(match_key(shared_text) or shared_text) * 2**48):012x}"
+    return f"{dataset}-{stable_hash(match_key(shared_text) or shared_text)}"
 
 
 def _csv(path: Path) -> list[dict[str, str]]:

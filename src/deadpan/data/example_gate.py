@@ -11,7 +11,7 @@ from deadpan.data.cleaning import LABEL_TAG, match_key
 from deadpan.data.gate import Suite, bad_rows, holds
 from deadpan.data.splits import Splits
 from deadpan.errors import DeadpanError
-from deadpan.records import SPLITS
+from deadpan.records import Split
 
 if TYPE_CHECKING:
     from deadpan.config import Gate
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def gate_examples(dataset: str, splits: Splits, settings: Gate) -> tuple[Splits, list[dict[str, Any]]]:
     """The rows that pass, and the quarantined ones with their reasons."""
-    rows = [(name, row) for name in SPLITS for row in splits[name]]
+    rows = [(name, row) for name, part in splits.items() for row in part]
     table = pd.DataFrame(
         [(row.id, row.text, row.label, row.group, name, match_key(row.text or "")) for name, row in rows],
         columns=["id", "text", "label", "group", "split", "key"],
@@ -27,21 +27,21 @@ def gate_examples(dataset: str, splits: Splits, settings: Gate) -> tuple[Splits,
     table["class"] = [f"{name}:{row.label}" for name, row in rows]
     table["group_in_one_split"] = table.groupby("group")["split"].transform("nunique") == 1
     table["text_in_one_split"] = (table.groupby("key")["split"].transform("nunique") == 1) | (table["key"] == "")
-    bad = bad_rows(dataset, table, _suite(settings), settings.max_bad_share)
+    bad = bad_rows(dataset, table, _suite(list(splits), settings), settings.max_bad_share)
     for position, reasons in bad.items():
         if rows[position][0] == "test":
             raise DeadpanError(
                 f"The gate stopped {dataset}: test row {rows[position][1].id} is bad ({', '.join(reasons)}), and a "
                 "test set is never cut. Mend the row, or the gate's settings."
             )
-    passed: Splits = {name: [] for name in SPLITS}
+    passed: Splits = {name: [] for name in splits}
     for position, (name, row) in enumerate(rows):
         if position not in bad:
             passed[name].append(row)
     return passed, [{"dataset": dataset, "reasons": why, **vars(rows[at][1])} for at, why in bad.items()]
 
 
-def _suite(settings: Gate) -> Suite:
+def _suite(names: list[Split], settings: Gate) -> Suite:
     return Suite(
         row_rules={
             "missing text": expect.ExpectColumnValuesToNotBeNull(column="text"),
@@ -59,7 +59,7 @@ def _suite(settings: Gate) -> Suite:
                 f"{name} is empty or has one class": expect.ExpectColumnDistinctValuesToContainSet(
                     column="class", value_set=[f"{name}:0", f"{name}:1"]
                 )
-                for name in SPLITS
+                for name in names
             },
             "splits overlap in a group": holds("group_in_one_split"),
             "splits overlap in a text": holds("text_in_one_split"),

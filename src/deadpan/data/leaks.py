@@ -15,11 +15,16 @@ NEAR_WORDS = 5
 _BY_PRIORITY: tuple[Split, ...] = ("test", "select", "dev", "train")
 
 
-def deduplicate(rows: Sequence[Example], removed: Counter[str]) -> list[Example]:
-    """Keep the first of each set of matching dialogues, or none if their labels disagree."""
+def deduplicate(rows: Sequence[Example], removed: Counter[str], exact: bool = False) -> list[Example]:
+    """Keep the first of each set of matching dialogues, or none if their labels disagree.
+
+    A user's rows are compared exactly, but for case: there an emoji or an ellipsis can be what changed the label.
+    """
     copies: dict[tuple[str, ...], list[Example]] = defaultdict(list)
     for row in rows:
-        copies[tuple(match_key(turn) or turn for turn in [*row.context, row.text])].append(row)
+        copies[
+            tuple(turn.casefold() if exact else match_key(turn) or turn for turn in [*row.context, row.text])
+        ].append(row)
     kept = []
     for same in copies.values():
         if len({row.label for row in same}) > 1:
@@ -91,6 +96,8 @@ def remove_leaks(datasets: Mapping[str, Splits], removed: Mapping[str, Counter[s
     for name in _BY_PRIORITY:
         held_out = _HeldOut(frequency)
         for dataset, splits in datasets.items():
+            if name not in splits:
+                continue
             kept = []
             for row in splits[name]:
                 leaks = (f"{how} as {other}" for other, index in protected.items() if (how := index.leak(dataset, row)))

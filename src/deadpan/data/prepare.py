@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deadpan.data.audit import audit
-from deadpan.data.benchmarks import READERS
+from deadpan.data.benchmarks import READERS, Corpus
 from deadpan.data.cleaning import clean
 from deadpan.data.example_gate import gate_examples
 from deadpan.data.fetch import INDEX
 from deadpan.data.leaks import deduplicate, remove_leaks
+from deadpan.data.own import usable
 from deadpan.data.splits import Splits, split
+from deadpan.errors import DeadpanError
 from deadpan.records import Journal, Metrics, read_json, write_json, write_jsonl
+from deadpan.tables.labelled import read_labelled
 
 if TYPE_CHECKING:
-    from deadpan.config import Gate
+    from deadpan.config import Gate, OwnFile
 
 _STARTER = {
     "credit": "Invented for deadpan; model-written and model-labelled, and reviewed by no person.",
@@ -26,14 +30,37 @@ _STARTER = {
 
 
 def prepare(
-    *, sarc_context: bool, gate: Gate, raw: Path, out: Path, quarantine: Path, report: Path, journal: Journal
+    *,
+    files: Mapping[str, OwnFile],
+    sarc_context: bool,
+    gate: Gate,
+    raw: Path,
+    own: Path,
+    out: Path,
+    quarantine: Path,
+    report: Path,
+    journal: Journal,
 ) -> Metrics:
     sources = read_json(raw / INDEX) | {"starter": _STARTER}
     corpora = {name: READERS[name](raw / name) for name in sources}
     removed: dict[str, Counter[str]] = {name: Counter() for name in corpora}
+    for name, entry in files.items():
+        path = own / entry.file
+        if not path.is_file() or not path.resolve().is_relative_to(own.resolve()):
+            raise DeadpanError(
+                f"data.files.{name}.file is {entry.file}, which is not in data/own. Copy the file there."
+            )
+        rows, removed[name] = read_labelled(path, name, entry.text_column, entry.label_column, entry.context_column)
+        corpora[name], sources[name] = (
+            Corpus(rows),
+            {"credit": f"Your file {entry.file}.", "terms": "Your terms apply."},
+        )
     datasets: dict[str, Splits] = {}
     for name, corpus in corpora.items():
-        datasets[name] = split(name, deduplicate([clean(row) for row in corpus.rows], removed[name]))
+        mine = name in files
+        rows = usable(corpus.rows, gate.max_characters, removed[name]) if mine else [clean(row) for row in corpus.rows]
+        rows = deduplicate(rows, removed[name], exact=mine)
+        datasets[name] = split(name, rows, bool(corpus.official_test))
         datasets[name]["test"] += [clean(row) for row in corpus.official_test]
     remove_leaks(datasets, removed)
 

@@ -16,6 +16,7 @@ Shares = dict[Split, float]
 
 # The rest is train. A dataset with an official test set takes the default.
 DEFAULT_SHARES: Shares = {"dev": 0.1, "select": 0.05}
+OWN_SHARES: Shares = {"test": 0.15, "dev": 0.1, "select": 0.1}  # a user's file
 SHARES: dict[str, Shares] = {
     "iac_v2": {"test": 0.2, "dev": 0.08, "select": 0.04},
     "redsd": {"test": 0.1, "dev": 0.1, "select": 0.05},
@@ -27,15 +28,29 @@ SCRIPTED = ("redsd", "mustard")  # both quote the same sitcom
 _EXACT_SHARES = ("redsd", "mustard", "csc")  # too few groups to leave the sizes to chance
 
 
-def split(dataset: str, rows: Sequence[Example]) -> Splits:
+def split(dataset: str, rows: Sequence[Example], official_test: bool = False) -> Splits:
     if dataset in SCRIPTED:
         rows = merge_scenes(rows)
     place = {row.group: stable_fraction(dataset, row.group) for row in rows}
     if dataset in _EXACT_SHARES:
         place = _spread_evenly(rows, place)
-    splits: Splits = {name: [] for name in SPLITS}
+    return _assign(rows, place, SHARES.get(dataset, DEFAULT_SHARES if official_test else OWN_SHARES))
+
+
+def split_by_label(rows: Sequence[Example]) -> Splits:
+    """Train, dev and test for one file, with both labels in each however small it is."""
+    labels = defaultdict(list)
     for row in rows:
-        splits[_split_at(place[row.group], SHARES.get(dataset, DEFAULT_SHARES))].append(row)
+        labels[row.group].append(row.label)
+    strata = {group: str(2 * sum(own) >= len(own)) for group, own in labels.items()}
+    place = _rank_within(strata, {group: stable_fraction(group) for group in strata})
+    return _assign(rows, place, {"test": 0.2, "dev": 0.15})
+
+
+def _assign(rows: Sequence[Example], place: dict[str, float], shares: Shares) -> Splits:
+    splits: Splits = {name: [] for name in SPLITS if name in ("train", "test", *shares)}
+    for row in rows:
+        splits[_split_at(place[row.group], shares)].append(row)
     return splits
 
 
@@ -63,9 +78,14 @@ def _spread_evenly(rows: Sequence[Example], place: dict[str, float]) -> dict[str
     devices: dict[str, list[str]] = {group: [] for group in place}
     for row in rows:
         devices[row.group] += row.annotations.get("devices", [])
+    rarest = {group: min(own, key=lambda name: (counts[name], name), default="") for group, own in devices.items()}
+    return _rank_within(rarest, place)
+
+
+def _rank_within(stratum_of: dict[str, str], place: dict[str, float]) -> dict[str, float]:
     strata = defaultdict(list)
     for group in sorted(place, key=place.__getitem__):
-        strata[min(devices[group], key=lambda name: (counts[name], name), default="")].append(group)
+        strata[stratum_of[group]].append(group)
     return {group: (rank + 0.5) / len(groups) for groups in strata.values() for rank, group in enumerate(groups)}
 
 

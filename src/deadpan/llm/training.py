@@ -86,7 +86,7 @@ class _Reporter(TrainerCallback):
         entry["weight_change"] = self.change
         self._record(entry)
         self.bar.set_postfix(loss=f"{entry['loss']:.3f}", refresh=False)
-        self.bar.update()
+        self.bar.update(state.global_step - self.bar.n)
 
     def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         (Path(args.output_dir) / f"checkpoint-{state.global_step}" / _WHOLE).touch()

@@ -17,12 +17,14 @@ __all__ = ["Job", "Run", "flow_run"]
 
 
 @contextmanager
-def flow_run(name: str, refresh: Sequence[str] = (), trains: bool = True) -> Iterator[None]:
-    """Track a flow in the current directory's workspace, record its outputs in DVC, and print its summary."""
+def flow_run(name: str, refresh: Sequence[str] = (), models: Sequence[str] = ()) -> Iterator[None]:
+    """Track a flow in the current directory's workspace, record its outputs in DVC, and print its summary.
+
+    `models` names the sections of params.yaml whose base models must be there before anything runs.
+    """
     workspace = Workspace.open(Path.cwd())
     forced = frozenset(step_named(step).name for step in refresh)
-    if trains:
-        check_models(workspace)
+    check_models(workspace, models)
     with open_run(workspace, name, forced) as run:
         try:
             yield

@@ -6,7 +6,7 @@ import gc
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -131,9 +131,10 @@ class _Journal:
         _say(message)
 
 
-def check_models(workspace: Workspace) -> None:
+def check_models(workspace: Workspace, sections: Iterable[str]) -> None:
     """Download the base models, so that a wrong name stops the run before anything trains."""
-    for base in (workspace.params.grm.base, workspace.params.policy.base):
+    for section in sections:
+        base = workspace.params.at(section).base
         locate(base.name, base.revision)
 
 
@@ -155,8 +156,8 @@ def open_run(workspace: Workspace, name: str, refresh: frozenset[str], invocatio
 
 def run_stage(workspace: Workspace, name: str, refresh: bool = False) -> None:
     """What a DVC stage runs. DVC is the orchestrator here, so no Prefect server starts."""
-    step_named(name)
-    check_models(workspace)
+    # All of them, or a wrong name for the policy would come to light only after the other models had trained.
+    check_models(workspace, ("detector", "grm", "policy") if step_named(name).gpu else ())
     dvc = next((process for process in psutil.Process().parents() if process.name() == "dvc"), None)
     invocation = f"{dvc.pid}-{dvc.create_time():.0f}" if dvc and "DVC_ROOT" in os.environ else None
     with open_run(workspace, "dvc repro" if invocation else name, frozenset([name] * refresh), invocation) as run:

@@ -74,7 +74,7 @@ def _reward_model(dimension: Dimension) -> list[Step]:
 def _evaluation(system: str) -> Step:
     return Step(
         f"evaluate_{system}",
-        "deadpan.evaluation.scoring:score_reasoner",
+        "deadpan.evaluation.reasoner:score_reasoner",
         params={"settings": "evaluation"},
         inputs={"prepared": _PREPARED, "model": f"models/{system}"},
         outputs={
@@ -98,10 +98,25 @@ _TABLE = [
     Step(
         "prepare",
         "deadpan.data.prepare:prepare",
-        params={"sarc_context": "data.sarc_context", "gate": "gate"},
-        inputs={"raw": "data/raw"},
+        params={"files": "data.files", "sarc_context": "data.sarc_context", "gate": "gate"},
+        inputs={"raw": "data/raw", "own": "data/own"},
         outputs={"out": _PREPARED, "quarantine": "data/quarantine/examples.jsonl", "report": "reports/data_audit.json"},
         resources=("data/starter/reasoned.jsonl", "data/starter/everyday.jsonl"),
+    ),
+    Step(
+        "detector",
+        "deadpan.detector.training:train_detector",
+        params={"base": "detector.base", "settings": "detector.training", "seed": "seed"},
+        inputs={"prepared": _PREPARED, "audit": "reports/data_audit.json"},
+        outputs={"out": "models/detector"},
+        gpu=True,
+    ),
+    Step(
+        "evaluate_detector",
+        "deadpan.evaluation.detector:score_detector",
+        params={"settings": "detector.evaluation"},
+        inputs={"prepared": _PREPARED, "model": "models/detector"},
+        outputs={"report": "reports/metrics/detector.json", "predictions": "reports/predictions/detector"},
     ),
     Step(
         "pairs",

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tabulate import tabulate
-
+from deadpan.display import interval, percent, print_table
 from deadpan.pipeline.running import Run
 from deadpan.records import DIMENSIONS, SPLITS, read_json
 
@@ -17,6 +16,8 @@ def print_summary(run: Run) -> None:
     root, done = run.workspace.root, {job.step.name for job in run.finished}
     if done <= {"fetch", "prepare"}:
         _print_data(read_json(root / "reports/data_audit.json"))
+    if "evaluate_detector" in done:
+        _print_detector(read_json(root / "reports/metrics/detector.json"))
     if "k_scaling" in done:
         _print_reward_models(root)
     if "policy_grpo" in done:
@@ -29,10 +30,12 @@ def print_summary(run: Run) -> None:
     cached = sum(job.stored for job in run.finished)
     print(f"\n{len(done) - cached} steps ran and {cached} were cached.")
     print("Splits are in data/prepared, rejected rows in data/quarantine, and figures in reports.")
-    if "policy_grpo" in done:
+    if done & {"detector", "policy_grpo"}:
         tracking = "the server at MLFLOW_TRACKING_URI" if os.environ.get("MLFLOW_TRACKING_URI") else "deadpan ui"
         print("Models are in models. Next:")
-        print('  deadpan predict "Oh good, the printer is jammed again."')
+        explain = " --explain" if "policy_grpo" in done else ""
+        print(f'  deadpan predict{explain} "Oh good, the printer is jammed again."')
+        print("  deadpan predict --input your-export.csv")
         print(f"  {tracking}   (curves, samples and comparisons in MLflow)")
         print("  edit params.yaml, then deadpan run   (only what depends on the change runs)")
 
@@ -41,7 +44,7 @@ def _print_data(audits: Mapping[str, Any]) -> None:
     def published(paper: Mapping[str, float] | None) -> str:
         return "{train:,} / {test:,}, {words}, {sarcastic:.1%}".format(**paper) if paper else "-"
 
-    _table(
+    print_table(
         "Table 1, as prepared and as published in Sarcasm-R1",
         ["dataset", "distributed", *SPLITS, "words", "sarcastic", "published train / test, words, sarcastic"],
         (
@@ -57,7 +60,7 @@ def _print_data(audits: Mapping[str, Any]) -> None:
         ),
     )
     probes = list(audits["starter"]["before"])
-    _table(
+    print_table(
         "Accuracy of shortcuts in %, as distributed -> as prepared (on test; spacing on the training side)",
         ["dataset", *probes],
         (
@@ -73,26 +76,48 @@ def _print_data(audits: Mapping[str, Any]) -> None:
         print(f"{name}: {at['credit']} {at['terms']}")
 
 
+def _print_detector(results: Mapping[str, Any]) -> None:
+    def beside(at: Mapping[str, Any], key: str, baseline: str) -> str:
+        return f"{percent(at[key])} / {percent(at[f'{key}_{baseline}'])}" if key in at else "-"
+
+    print_table(
+        "Detector, in % (95% interval). Starter is invented text, not a benchmark",
+        ["dataset", "n", "macro-F1", "majority", "calibration error", "span F1 / whole turn", "device F1 / commonest"],
+        (
+            [
+                name + ("" if at["trained_on"] else " (unseen)"),
+                _size(at),
+                interval(at["macro_f1"]),
+                percent(at["majority"]["macro_f1"]),
+                percent(at["calibration_error"]),
+                beside(at, "span_f1", "whole_turn"),
+                beside(at, "device_f1", "commonest"),
+            ]
+            for name, at in results.items()
+        ),
+    )
+
+
 def _print_reward_models(root: Path) -> None:
     rows = []
     for dimension in DIMENSIONS:
         for kind, at in read_json(root / f"reports/reward_models/{dimension}.json").items():
             k, point = list(at["accuracy"].items())[-1]
-            rows.append([dimension, kind, _size(at), k, _interval(point), _percent(at["text_blind"]["value"])])
+            rows.append([dimension, kind, _size(at), k, interval(point), percent(at["text_blind"]["value"])])
     header = ["dimension", "pairs", "n", "K", "accuracy", "text-blind"]
-    _table("Reward models on held-out starter pairs, in % (95% interval)", header, rows)
+    print_table("Reward models on held-out starter pairs, in % (95% interval)", header, rows)
 
 
 def _print_stages(stages: Mapping[str, Any]) -> None:
     shares = ["groups_with_signal", "format_rate", *(f"win_rate/{name}" for name in DIMENSIONS)]
-    _table(
+    print_table(
         "Policy stages, in %",
         ["stage", "steps", "groups with signal", "well formed", *(f"{name} wins" for name in DIMENSIONS)],
         (
             [
                 stage.removeprefix("stage_"),
                 str(at["steps"]),
-                *(_percent(at[key]) if key in at else "-" for key in shares),
+                *(percent(at[key]) if key in at else "-" for key in shares),
             ]
             for stage, at in stages.items()
         ),
@@ -101,17 +126,17 @@ def _print_stages(stages: Mapping[str, Any]) -> None:
 
 def _print_reasoner(root: Path) -> None:
     after, before = (read_json(root / f"reports/metrics/{system}.json") for system in ("reasoner", "reasoner_start"))
-    _table(
+    print_table(
         "Reasoner, in % (95% interval). Unparsed replies count as wrong; starter is invented text, not a benchmark",
         ["dataset", "n", "accuracy", "macro-F1", "before GRPO", "majority", "unparsed", "quotes in text"],
         (
             [
                 name,
                 _size(at),
-                _interval(at["accuracy"]),
-                _interval(at["macro_f1"]),
-                " / ".join(_percent(before[name][key]["value"]) for key in ("accuracy", "macro_f1")),
-                " / ".join(map(_percent, at["majority"].values())),
+                interval(at["accuracy"]),
+                interval(at["macro_f1"]),
+                " / ".join(percent(before[name][key]["value"]) for key in ("accuracy", "macro_f1")),
+                " / ".join(map(percent, at["majority"].values())),
                 str(at["unparsed"]),
                 f"{at['quotations_in_text']} of {at['quotations']}",
             ]
@@ -122,15 +147,3 @@ def _print_reasoner(root: Path) -> None:
 
 def _size(result: Mapping[str, Any]) -> str:
     return f"{result['n']} {result['split']}" + (", sampled" if result["sampled"] else "")
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:.1f}"
-
-
-def _interval(point: Mapping[str, float]) -> str:
-    return f"{_percent(point['value'])} ({100 * point['low']:.0f}-{100 * point['high']:.0f})"
-
-
-def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    print(f"\n{title}\n{tabulate(rows, header, disable_numparse=True)}")

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import sqlite3
 import sys
+import tempfile
 from contextlib import closing
 from pathlib import Path
 from typing import NoReturn
@@ -28,6 +29,8 @@ def embedded_store(root: Path) -> tuple[str, str]:
     database.parent.mkdir(exist_ok=True)
     if database.exists():
         _relocate(database, artifacts)
+    else:
+        _create(database)
     return f"sqlite:///{database}", artifacts
 
 
@@ -37,6 +40,15 @@ def serve_ui(root: Path, port: int) -> NoReturn:
     arguments = ["--backend-store-uri", uri, "--default-artifact-root", artifacts, "--host", "127.0.0.1"]
     settings = ["--env-file", str(root / "mlflow/server.env")]
     os.execv(sys.executable, [sys.executable, "-P", "-m", "mlflow", *settings, "server", *arguments, f"--port={port}"])
+
+
+def _create(database: Path) -> None:
+    from mlflow import MlflowClient
+
+    # MLflow's migrations take seconds and cannot resume, so the database gets its name only once they are done.
+    with tempfile.TemporaryDirectory(dir=database.parent) as scratch:
+        MlflowClient(f"sqlite:///{scratch}/new.db").search_experiments()
+        Path(scratch, "new.db").rename(database)
 
 
 def _relocate(database: Path, artifacts: str) -> None:

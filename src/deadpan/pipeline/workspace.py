@@ -27,6 +27,7 @@ EDITABLE = (
     ".dvcignore",
     ".gitignore",
     "data.dvc",
+    "data/own/README.md",
     "data/sources.json",
     "mlflow/server.env",
     "models/README.md",

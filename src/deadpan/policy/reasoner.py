@@ -30,11 +30,15 @@ class Reasoner:
             spellings = [space + word for space in ("", " ") for word in (answer, answer.title(), answer.upper())]
             self.answer_of |= {ids[0]: label for ids in encode(self.tokenizer, spellings) if len(ids) == 1}
 
+    @property
+    def threshold(self) -> float:
+        return self.inference.threshold
+
     def predict(
         self, texts: Sequence[str], contexts: Sequence[Sequence[str]] | None = None, threshold: float | None = None
     ) -> list[Prediction]:
         """One prediction for each text. `contexts` holds each text's earlier turns, oldest first."""
-        cut = self.inference.threshold if threshold is None else threshold
+        cut = self.threshold if threshold is None else threshold
         predictions: dict[int, Prediction] = {}
         prompts: dict[int, list[int]] = {}
         for index, (text, context) in enumerate(tidy_inputs(texts, contexts, cut)):
@@ -47,7 +51,9 @@ class Reasoner:
             if reply is None or probability is None:
                 predictions[index] = Prediction("unparsed", model=self.name)
             else:
-                predictions[index] = Prediction("ok", probability > cut, probability, reply.reasoning, self.name)
+                predictions[index] = Prediction(
+                    "ok", probability > cut, probability, reasoning=reply.reasoning, model=self.name
+                )
         return [predictions[index] for index in range(len(predictions))]
 
     def complete(

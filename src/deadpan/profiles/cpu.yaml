@@ -4,12 +4,32 @@ seed: 42
 
 data:
   datasets: [ghosh, sarc, iac_v2, isarcasm, semeval, redsd, mustard, csc, starter]
+  files: {}
   allow_unreachable: false
   sarc_context: true
 
 gate:
   max_bad_share: 0.02
   max_characters: 20000
+
+detector:
+  base:
+    name: sentence-transformers/all-MiniLM-L6-v2
+    revision: 1110a243fdf4706b3f48f1d95db1a4f5529b4d41
+    precision: auto
+  training:
+    datasets: {ghosh: 0.6, sarc: 1, iac_v2: 1, isarcasm: 1.3, redsd: 2, mustard: 1, csc: 0.4, starter: 0.7}
+    passages: 600
+    epochs: 3
+    batch_size: 32
+    learning_rate: 1.0e-4
+    warmup_steps: 150
+    checkpoint_steps: 500
+    window_tokens: 160
+    context_tokens: 64
+  evaluation:
+    split: test
+    max_rows: null
 
 pairs:
   mismatched_per_text: 4

@@ -4,12 +4,32 @@ seed: 42
 
 data:
   datasets: [ghosh, sarc, iac_v2, isarcasm, semeval, redsd, mustard, csc, starter]
+  files: {}
   allow_unreachable: false
   sarc_context: true
 
 gate:
   max_bad_share: 0.02
   max_characters: 20000
+
+detector:
+  base:
+    name: FacebookAI/roberta-base
+    revision: null
+    precision: auto
+  training:
+    datasets: {ghosh: 0.6, sarc: 1, iac_v2: 1, isarcasm: 1.3, redsd: 2, mustard: 1, csc: 0.4, starter: 0.7}
+    passages: 600
+    epochs: 3
+    batch_size: 32
+    learning_rate: 2.0e-5
+    warmup_steps: 150
+    checkpoint_steps: 500
+    window_tokens: 160
+    context_tokens: 64
+  evaluation:
+    split: test
+    max_rows: null
 
 pairs:
   mismatched_per_text: 8

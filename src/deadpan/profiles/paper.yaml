@@ -4,12 +4,32 @@ seed: 42
 
 data:
   datasets: [ghosh, sarc, iac_v2, isarcasm, semeval, redsd, starter]
+  files: {}
   allow_unreachable: false
   sarc_context: true
 
 gate:
   max_bad_share: 0.02
   max_characters: 20000
+
+detector:
+  base:
+    name: FacebookAI/roberta-base
+    revision: null
+    precision: auto
+  training:
+    datasets: {redsd: 1}
+    passages: 0
+    epochs: 8
+    batch_size: 16
+    learning_rate: 2.0e-5
+    warmup_steps: 0
+    checkpoint_steps: 500
+    window_tokens: 128
+    context_tokens: 125
+  evaluation:
+    split: test
+    max_rows: null
 
 pairs:
   mismatched_per_text: 1

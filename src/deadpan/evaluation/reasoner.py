@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from deadpan.evaluation.metrics import evaluate, quotations_found
+from deadpan.evaluation.held_out import held_out, predicted_label, write_predictions
+from deadpan.metrics import evaluate, quotations_found
 from deadpan.policy.reasoner import Reasoner
-from deadpan.records import Example, Journal, Metrics, read_examples, stable_fraction, write_json, write_jsonl
+from deadpan.records import Example, Journal, Metrics, write_json, write_jsonl
 from deadpan.resuming import map_chunks
 
 if TYPE_CHECKING:
@@ -27,45 +28,32 @@ def score_reasoner(
     journal: Journal,
 ) -> Metrics:
     reasoner = Reasoner(model, settings.batch_size)
-    whole = {path.parent.name: read_examples(path) for path in sorted(prepared.glob(f"*/{settings.split}.jsonl"))}
-    # The sample depends on the ids alone, so every system and every run is scored on the same rows.
-    scored = {
-        name: sorted(rows, key=lambda row: stable_fraction("sample", row.id))[: settings.max_rows]
-        for name, rows in whole.items()
-    }
+    scored = held_out(prepared, settings)
 
     def predict(chunk: Sequence[Example], offset: int) -> list[Any]:
         return reasoner.predict([row.text for row in chunk], [row.context for row in chunk])
 
-    everything = [row for rows in scored.values() for row in rows]
+    everything = [row for rows, _ in scored.values() for row in rows]
     answers = map_chunks(predict, everything, 4 * settings.batch_size, system, journal)
     answer_to = {row.id: answer for row, answer in zip(everything, answers, strict=True)}
     results: dict[str, dict[str, Any]] = {}
     metrics: Metrics = {}
-    for name, rows in scored.items():
+    for name, (rows, about) in scored.items():
         own = [answer_to[row.id] for row in rows]
-        predicted = [None if answer["sarcastic"] is None else int(answer["sarcastic"]) for answer in own]
+        predicted = [predicted_label(answer) for answer in own]
         found = [
             present
             for row, answer in zip(rows, own, strict=True)
             for present in quotations_found((answer["reasoning"] or {}).values(), [*row.context, row.text])
         ]
         results[name] = {
-            "split": settings.split,
-            "sampled": len(rows) < len(whole[name]),
-            "of": len(whole[name]),
+            **about,
             "trained_on": name in reasoner.manifest.datasets,
             **evaluate([row.label for row in rows], predicted),
             "quotations": len(found),
             "quotations_in_text": sum(found),
         }
-        write_jsonl(
-            predictions / f"{name}.jsonl",
-            (
-                {"id": row.id, "label": row.label, "predicted": guess, "probability": answer["probability"]}
-                for row, guess, answer in zip(rows, predicted, own, strict=True)
-            ),
-        )
+        write_predictions(predictions / f"{name}.jsonl", rows, own)
         write_jsonl(replies / f"{name}.jsonl", ({"id": row.id, "text": row.text, **answer_to[row.id]} for row in rows))
         metrics |= {f"{system}/{name}/{key}": results[name][key]["value"] for key in ("accuracy", "macro_f1")}
 

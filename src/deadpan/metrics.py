@@ -62,3 +62,10 @@ def quotations_found(reasoning: Iterable[str], turns: Sequence[str]) -> list[boo
 
 def _words(text: str) -> str:
     return " " + " ".join(re.findall(r"\w+", text.casefold())) + " "
+
+
+def calibration_error(scored: Sequence[tuple[int, float]], bins: int = 10) -> float:
+    """From labels and probabilities: the mean gap between the two, within equal-width bins of probability."""
+    labels, probabilities = np.array(scored, dtype=float).reshape(-1, 2).T
+    gaps = np.bincount(np.minimum(probabilities * bins, bins - 1).astype(int), labels - probabilities)
+    return float(np.abs(gaps).sum() / max(1, len(labels)))

@@ -1,0 +1,1 @@
+"""What each subcommand does. Heavy libraries are imported where the work starts."""

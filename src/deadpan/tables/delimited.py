@@ -1,0 +1,71 @@
+"""CSV and TSV files: which separator and quoting a file uses, and where its header is."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from deadpan.errors import DeadpanError
+from deadpan.tables.columns import find_header, is_blank
+
+_SAMPLE_ROWS = 200
+csv.field_size_limit(10_000_000)
+
+
+@dataclass(frozen=True)
+class Layout:
+    encoding: str
+    separator: str
+    quoted: bool = True
+
+    def records(self, path: Path) -> Iterator[list[str]]:
+        with path.open(encoding=self.encoding, newline="") as lines:
+            reader = csv.reader(
+                lines,
+                delimiter=self.separator,
+                quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+                strict=True,
+            )
+            start = 1
+            try:
+                for record in reader:
+                    yield record
+                    start = reader.line_num + 1
+            except csv.Error as error:
+                raise DeadpanError(
+                    f"{path.name} has a stray or unclosed quotation mark in the row that starts on line {start} "
+                    f'({error}). Put that cell in quotation marks and double the ones inside it: "like ""this""".'
+                ) from None
+
+
+def detect_layout(path: Path, encoding: str, wanted: str | None) -> Layout:
+    """The separator under which the header names a text column and the rows are as wide as the header."""
+    layouts = [Layout(encoding, separator) for separator in ("\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|")]
+    best = max(layouts, key=lambda layout: _fit(path, layout, wanted))
+    bare = Layout(encoding, best.separator, quoted=False)
+    # Scripts write tab-separated tweets with no quoting, and one that opens with a quotation mark would swallow the
+    # rows after it. If every line is a whole row as it stands, quotation marks that join lines or fail are just text.
+    if best.separator == "\t":
+        widths = [len(record) for record in bare.records(path) if record]
+        if len(set(widths)) == 1 and widths[0] > 1:
+            with suppress(DeadpanError):
+                if sum(1 for record in best.records(path) if record) == len(widths):
+                    return best
+            return bare
+    return best
+
+
+def _fit(path: Path, layout: Layout, wanted: str | None) -> tuple[bool, bool, float, int]:
+    rows: list[list[str]] = []
+    with suppress(DeadpanError):
+        for record in islice(layout.records(path), _SAMPLE_ROWS):
+            rows.append(record)
+    header, named = find_header(rows, wanted)
+    body = [row for row in rows[header + 1 :] if not all(map(is_blank, row))]
+    width = len(rows[header]) if rows else 0
+    whole = sum(len(row) == width for row in body)
+    return named, width > 1, whole / max(1, len(body)), whole
