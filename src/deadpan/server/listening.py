@@ -1,0 +1,30 @@
+"""Start the server. It binds to loopback unless told otherwise, and then only with an API key."""
+
+from __future__ import annotations
+
+import os
+import socket
+import sys
+
+import uvicorn
+
+from deadpan.errors import DeadpanError
+from deadpan.opening import open_model
+from deadpan.server.app import create_app
+
+API_KEY = "DEADPAN_API_KEY"
+
+
+def serve(model: str | None, host: str, port: int) -> None:
+    api_key = os.environ.get(API_KEY) or None
+    if host not in ("127.0.0.1", "localhost", "::1") and not api_key:
+        raise DeadpanError(f"Serving on {host} lets other machines in. Set {API_KEY} first, or leave out --host.")
+    app = create_app(open_model(model), api_key)
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise DeadpanError(f"Cannot listen on {host}, port {port}: {error}. Choose another with --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply's body waits 40 ms for an ACK
+    address = f"[{host}]" if ":" in host else host
+    print(f"Serving on http://{address}:{listener.getsockname()[1]}", file=sys.stderr, flush=True)
+    uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False, timeout_keep_alive=75)).run([listener])
