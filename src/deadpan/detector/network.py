@@ -90,7 +90,7 @@ def _layer(layer: Any, asking_BSD: Tensor, hidden_BTD: Tensor, bias_B11T: Tensor
     attention = layer.attention.self
 
     def heads(values: Tensor) -> Tensor:
-        return values.unflatten(-1, (attention.num_attention_heads, -1)).transpose(1, 2)
+        return torch.unflatten(values, -1, (attention.num_attention_heads, -1)).transpose(1, 2)
 
     query, key, value = attention.query(asking_BSD), attention.key(hidden_BTD), attention.value(hidden_BTD)
     mixed = dense_attention(heads(query), heads(key), heads(value), bias_B11T, attention.attention_head_size**-0.5)

@@ -22,7 +22,7 @@ detector:
     passages: 200
     epochs: 0.5
     batch_size: 32
-    learning_rate: 1.0e-4
+    learning_rate: 3.0e-4
     warmup_steps: 20
     checkpoint_steps: 100
     window_tokens: 160
