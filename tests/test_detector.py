@@ -39,9 +39,10 @@ def model(detector):
 def test_the_graph_and_the_network_equal_the_stock_transformers_model(detector, tmp_path, config, types):
     sizes = {"hidden_size": 16, "intermediate_size": 24, "num_attention_heads": 2, "num_hidden_layers": 3}
     settings = config(vocab_size=2000, type_vocab_size=types, num_labels=10, initializer_range=0.3, **sizes)
-    stock = AutoModelForSequenceClassification.from_config(settings).eval()
-    stock.save_pretrained(tmp_path / "stock")
-    network = Network(tmp_path / "stock").eval()
+    AutoModelForSequenceClassification.from_config(settings).save_pretrained(tmp_path / "base")
+    network = Network(tmp_path / "base").eval()
+    network.save(tmp_path / "stock")
+    stock = AutoModelForSequenceClassification.from_pretrained(tmp_path / "stock")
     folder = shutil.copytree(detector, tmp_path / "model")
     export(network, folder / "weights/model.onnx")
     inputs = [("Oh great, more rain today.", ["How is it?", "Wet."]), ("Fine", []), ("Love it when it breaks", [])]

@@ -45,6 +45,9 @@ class Network(nn.Module):
         self.span = nn.Linear(config.hidden_size, 1)
         if (folder / _SPAN_HEAD).exists():
             self.span.load_state_dict(load_file(folder / _SPAN_HEAD))
+        else:
+            # All devices but irony start out rare, so that the first steps are not spent on learning that.
+            self.head[1].bias.data[1:] = torch.tensor([0.0] + [-3.0] * (len(DEVICES) - 1))
         self.first_position = 0 if config.model_type == "bert" else config.pad_token_id + 1
         # Half of a small encoder's weights, and most rows get no gradient: training them costs time and gains nothing.
         self.body.embeddings.word_embeddings.requires_grad_(False)

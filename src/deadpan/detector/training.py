@@ -131,5 +131,4 @@ class _Trainer(Trainer):
         logits_BC, span_BT = model(inputs["ids"], inputs["types"], inputs["real"])
         targets_BC = inputs["targets"]
         sarcasm, devices = (known_loss(logits_BC[:, part], targets_BC[:, part]) for part in (slice(1), slice(1, None)))
-        # Few rows have devices or spans, so these two count more where they do.
-        return sarcasm + 3 * devices + 2 * known_loss(span_BT, inputs["span"])
+        return sarcasm + devices + known_loss(span_BT, inputs["span"])
