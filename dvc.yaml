@@ -30,6 +30,7 @@ stages:
     - src/deadpan/data/splits.py
     - src/deadpan/data/starter/everyday.jsonl
     - src/deadpan/data/starter/reasoned.jsonl
+    - src/deadpan/digests.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/hub.py
@@ -51,11 +52,189 @@ stages:
         push: false
     metrics:
     - reports/data_audit.json
+  synthesize_dialogues:
+    cmd: PATH="$PATH:.venv/bin" deadpan step synthesize_dialogues
+    deps:
+    - data/prepared
+    - data/review
+    - data/own
+    - src/deadpan/data/cleaning.py
+    - src/deadpan/data/gate.py
+    - src/deadpan/data/leaks.py
+    - src/deadpan/data/own.py
+    - src/deadpan/data/splits.py
+    - src/deadpan/digests.py
+    - src/deadpan/display.py
+    - src/deadpan/errors.py
+    - src/deadpan/folder.py
+    - src/deadpan/hub.py
+    - src/deadpan/llm/client/anthropic_api.py
+    - src/deadpan/llm/client/batches.py
+    - src/deadpan/llm/client/costs.py
+    - src/deadpan/llm/client/jobs.py
+    - src/deadpan/llm/client/ledger.py
+    - src/deadpan/llm/client/line.py
+    - src/deadpan/llm/client/live.py
+    - src/deadpan/llm/client/local.py
+    - src/deadpan/llm/client/messages.py
+    - src/deadpan/llm/client/openai_api.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/tokens.py
+    - src/deadpan/prediction.py
+    - src/deadpan/preprocessing.py
+    - src/deadpan/prompts/reasoner.py
+    - src/deadpan/prompts/rewriting.py
+    - src/deadpan/prompts/tags.py
+    - src/deadpan/prompts/teacher.py
+    - src/deadpan/records.py
+    - src/deadpan/synthesis/dialogues.py
+    - src/deadpan/synthesis/duplex.py
+    - src/deadpan/synthesis/gates.py
+    - src/deadpan/synthesis/review.py
+    - src/deadpan/synthesis/rewriter.py
+    - src/deadpan/synthesis/sources.py
+    - src/deadpan/tables/columns.py
+    - src/deadpan/tables/delimited.py
+    - src/deadpan/tables/labelled.py
+    - src/deadpan/tables/reading.py
+    params:
+    - synthesis.enabled
+    - synthesis.teacher
+    - synthesis.critic
+    - synthesis.counterfactuals
+    outs:
+    - data/synthesized/counterfactuals.jsonl:
+        push: false
+    - data/synthesized/dialogues.jsonl:
+        push: false
+    - data/quarantine/dialogues.jsonl:
+        push: false
+    - reports/samples/quarantined_dialogues.html:
+        push: false
+    metrics:
+    - reports/synthesis/dialogues.json
+  rate_counterfactuals:
+    cmd: PATH="$PATH:.venv/bin" deadpan step rate_counterfactuals
+    deps:
+    - data/prepared
+    - data/review
+    - data/own
+    - src/deadpan/data/cleaning.py
+    - src/deadpan/data/own.py
+    - src/deadpan/digests.py
+    - src/deadpan/display.py
+    - src/deadpan/errors.py
+    - src/deadpan/folder.py
+    - src/deadpan/hub.py
+    - src/deadpan/llm/client/anthropic_api.py
+    - src/deadpan/llm/client/batches.py
+    - src/deadpan/llm/client/costs.py
+    - src/deadpan/llm/client/jobs.py
+    - src/deadpan/llm/client/ledger.py
+    - src/deadpan/llm/client/line.py
+    - src/deadpan/llm/client/live.py
+    - src/deadpan/llm/client/local.py
+    - src/deadpan/llm/client/messages.py
+    - src/deadpan/llm/client/openai_api.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/tokens.py
+    - src/deadpan/prediction.py
+    - src/deadpan/preprocessing.py
+    - src/deadpan/prompts/reasoner.py
+    - src/deadpan/prompts/rewriting.py
+    - src/deadpan/prompts/tags.py
+    - src/deadpan/prompts/teacher.py
+    - src/deadpan/records.py
+    - src/deadpan/synthesis/bertscore.py
+    - src/deadpan/synthesis/duplex.py
+    - src/deadpan/synthesis/quality.py
+    - src/deadpan/synthesis/review.py
+    - src/deadpan/synthesis/rewriter.py
+    - src/deadpan/synthesis/sources.py
+    - src/deadpan/tables/columns.py
+    - src/deadpan/tables/delimited.py
+    - src/deadpan/tables/labelled.py
+    - src/deadpan/tables/reading.py
+    params:
+    - synthesis.enabled
+    - synthesis.teacher
+    - synthesis.critic
+    - synthesis.counterfactuals
+    - synthesis.quality
+    outs:
+    - data/synthesized/quality.jsonl:
+        push: false
+    metrics:
+    - reports/synthesis/quality.json
+  synthesize_reasoning:
+    cmd: PATH="$PATH:.venv/bin" deadpan step synthesize_reasoning
+    deps:
+    - data/prepared
+    - data/review
+    - src/deadpan/data/cleaning.py
+    - src/deadpan/data/gate.py
+    - src/deadpan/data/leaks.py
+    - src/deadpan/data/own.py
+    - src/deadpan/data/splits.py
+    - src/deadpan/digests.py
+    - src/deadpan/display.py
+    - src/deadpan/errors.py
+    - src/deadpan/folder.py
+    - src/deadpan/hub.py
+    - src/deadpan/llm/client/anthropic_api.py
+    - src/deadpan/llm/client/batches.py
+    - src/deadpan/llm/client/costs.py
+    - src/deadpan/llm/client/jobs.py
+    - src/deadpan/llm/client/ledger.py
+    - src/deadpan/llm/client/line.py
+    - src/deadpan/llm/client/live.py
+    - src/deadpan/llm/client/local.py
+    - src/deadpan/llm/client/messages.py
+    - src/deadpan/llm/client/openai_api.py
+    - src/deadpan/llm/decoding.py
+    - src/deadpan/llm/kernels.py
+    - src/deadpan/llm/loading.py
+    - src/deadpan/llm/tokens.py
+    - src/deadpan/prediction.py
+    - src/deadpan/preprocessing.py
+    - src/deadpan/prompts/reasoner.py
+    - src/deadpan/prompts/rewriting.py
+    - src/deadpan/prompts/tags.py
+    - src/deadpan/prompts/teacher.py
+    - src/deadpan/records.py
+    - src/deadpan/synthesis/duplex.py
+    - src/deadpan/synthesis/gates.py
+    - src/deadpan/synthesis/reasoning.py
+    - src/deadpan/synthesis/review.py
+    - src/deadpan/synthesis/sources.py
+    - src/deadpan/tables/columns.py
+    - src/deadpan/tables/delimited.py
+    - src/deadpan/tables/labelled.py
+    - src/deadpan/tables/reading.py
+    params:
+    - synthesis.enabled
+    - synthesis.teacher
+    - synthesis.panel
+    - synthesis.reasoning
+    outs:
+    - data/synthesized/reasoning.jsonl:
+        push: false
+    - data/quarantine/reasoning.jsonl:
+        push: false
+    - reports/samples/quarantined_reasoning.html:
+        push: false
+    metrics:
+    - reports/synthesis/reasoning.json
   detector:
     cmd: PATH="$PATH:.venv/bin" deadpan step detector
     deps:
     - data/prepared
     - reports/data_audit.json
+    - data/synthesized/dialogues.jsonl
     - src/deadpan/data/benchmarks.py
     - src/deadpan/data/cleaning.py
     - src/deadpan/data/own.py
@@ -68,6 +247,7 @@ stages:
     - src/deadpan/detector/network.py
     - src/deadpan/detector/scoring.py
     - src/deadpan/detector/training.py
+    - src/deadpan/digests.py
     - src/deadpan/display.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
@@ -96,6 +276,7 @@ stages:
     - src/deadpan/detector/encoding.py
     - src/deadpan/detector/model.py
     - src/deadpan/detector/scoring.py
+    - src/deadpan/digests.py
     - src/deadpan/errors.py
     - src/deadpan/evaluation/detector.py
     - src/deadpan/evaluation/held_out.py
@@ -116,11 +297,13 @@ stages:
     cmd: PATH="$PATH:.venv/bin" deadpan step pairs
     deps:
     - data/prepared/starter
+    - data/synthesized/reasoning.jsonl
     - src/deadpan/data/cleaning.py
     - src/deadpan/data/gate.py
     - src/deadpan/errors.py
     - src/deadpan/preprocessing.py
     - src/deadpan/prompts/judge.py
+    - src/deadpan/prompts/tags.py
     - src/deadpan/records.py
     - src/deadpan/synthesis/pair_gate.py
     - src/deadpan/synthesis/pairs.py
@@ -136,6 +319,7 @@ stages:
     cmd: PATH="$PATH:.venv/bin" deadpan step grm_shared
     deps:
     - data/pairs/train.jsonl
+    - src/deadpan/digests.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
@@ -148,6 +332,7 @@ stages:
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
     - src/deadpan/prompts/judge.py
+    - src/deadpan/prompts/tags.py
     - src/deadpan/records.py
     params:
     - grm.base
@@ -161,6 +346,7 @@ stages:
     deps:
     - data/pairs/train.jsonl
     - models/grm/shared
+    - src/deadpan/digests.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
@@ -173,6 +359,7 @@ stages:
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
     - src/deadpan/prompts/judge.py
+    - src/deadpan/prompts/tags.py
     - src/deadpan/records.py
     params:
     - grm.base
@@ -185,6 +372,7 @@ stages:
     deps:
     - data/pairs/train.jsonl
     - models/grm/language_supervised
+    - src/deadpan/digests.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
@@ -199,6 +387,7 @@ stages:
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
     - src/deadpan/prompts/judge.py
+    - src/deadpan/prompts/tags.py
     - src/deadpan/records.py
     params:
     - grm.base
@@ -211,6 +400,7 @@ stages:
     deps:
     - data/pairs
     - models/grm/language
+    - src/deadpan/digests.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
@@ -223,6 +413,7 @@ stages:
     - src/deadpan/llm/loading.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/prompts/judge.py
+    - src/deadpan/prompts/tags.py
     - src/deadpan/records.py
     - src/deadpan/resuming.py
     params:
@@ -235,6 +426,7 @@ stages:
     deps:
     - data/pairs/train.jsonl
     - models/grm/shared
+    - src/deadpan/digests.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
@@ -247,6 +439,7 @@ stages:
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
     - src/deadpan/prompts/judge.py
+    - src/deadpan/prompts/tags.py
     - src/deadpan/records.py
     params:
     - grm.base
@@ -259,6 +452,7 @@ stages:
     deps:
     - data/pairs/train.jsonl
     - models/grm/context_supervised
+    - src/deadpan/digests.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
@@ -273,6 +467,7 @@ stages:
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
     - src/deadpan/prompts/judge.py
+    - src/deadpan/prompts/tags.py
     - src/deadpan/records.py
     params:
     - grm.base
@@ -285,6 +480,7 @@ stages:
     deps:
     - data/pairs
     - models/grm/context
+    - src/deadpan/digests.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
@@ -297,6 +493,7 @@ stages:
     - src/deadpan/llm/loading.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/prompts/judge.py
+    - src/deadpan/prompts/tags.py
     - src/deadpan/records.py
     - src/deadpan/resuming.py
     params:
@@ -309,6 +506,7 @@ stages:
     deps:
     - data/pairs/train.jsonl
     - models/grm/shared
+    - src/deadpan/digests.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
@@ -321,6 +519,7 @@ stages:
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
     - src/deadpan/prompts/judge.py
+    - src/deadpan/prompts/tags.py
     - src/deadpan/records.py
     params:
     - grm.base
@@ -333,6 +532,7 @@ stages:
     deps:
     - data/pairs/train.jsonl
     - models/grm/emotion_supervised
+    - src/deadpan/digests.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
@@ -347,6 +547,7 @@ stages:
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
     - src/deadpan/prompts/judge.py
+    - src/deadpan/prompts/tags.py
     - src/deadpan/records.py
     params:
     - grm.base
@@ -359,6 +560,7 @@ stages:
     deps:
     - data/pairs
     - models/grm/emotion
+    - src/deadpan/digests.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
@@ -371,6 +573,7 @@ stages:
     - src/deadpan/llm/loading.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/prompts/judge.py
+    - src/deadpan/prompts/tags.py
     - src/deadpan/records.py
     - src/deadpan/resuming.py
     params:
@@ -394,6 +597,8 @@ stages:
     cmd: PATH="$PATH:.venv/bin" deadpan step policy_start
     deps:
     - data/prepared/starter/train.jsonl
+    - data/synthesized/reasoning.jsonl
+    - src/deadpan/digests.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/hub.py
@@ -419,7 +624,9 @@ stages:
     cmd: PATH="$PATH:.venv/bin" deadpan step policy_prompts
     deps:
     - data/prepared
+    - data/synthesized/reasoning.jsonl
     - models/reasoner_start
+    - src/deadpan/digests.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/hub.py
@@ -449,6 +656,7 @@ stages:
     - models/grm/language
     - models/grm/context
     - models/grm/emotion
+    - src/deadpan/digests.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
@@ -467,6 +675,7 @@ stages:
     - src/deadpan/policy/training.py
     - src/deadpan/prompts/judge.py
     - src/deadpan/prompts/reasoner.py
+    - src/deadpan/prompts/tags.py
     - src/deadpan/records.py
     params:
     - policy.base
@@ -484,6 +693,7 @@ stages:
     deps:
     - data/prepared
     - models/reasoner_start
+    - src/deadpan/digests.py
     - src/deadpan/errors.py
     - src/deadpan/evaluation/held_out.py
     - src/deadpan/evaluation/reasoner.py
@@ -515,6 +725,7 @@ stages:
     deps:
     - data/prepared
     - models/reasoner
+    - src/deadpan/digests.py
     - src/deadpan/errors.py
     - src/deadpan/evaluation/held_out.py
     - src/deadpan/evaluation/reasoner.py

@@ -12,17 +12,66 @@ gate:
   max_bad_share: 0.02
   max_characters: 20000
 
+llm:
+  max_cost: null
+  providers:
+    openai:
+      api: openai
+      key_variable: OPENAI_API_KEY
+      prices: {gpt-6.2-sol: [2, 10]}
+    anthropic:
+      api: anthropic
+      key_variable: ANTHROPIC_API_KEY
+      prices: {claude-sonnet-5-5: [2, 10]}
+    gemini:
+      api: openai
+      url: https://generativelanguage.googleapis.com/v1beta/openai
+      key_variable: GEMINI_API_KEY
+      prices: {gemini-3.8-flash: [0.75, 3.75]}
+    qwen:
+      api: openai
+      url: https://dashscope-intl.aliyuncs.com/compatible-mode/v1
+      key_variable: DASHSCOPE_API_KEY
+      prices: {qwen4-max: [1.5, 4.5]}
+    server: {api: openai, url: "http://127.0.0.1:8080/v1", prices: free}
+    local: {api: transformers, prices: free}
+
+synthesis:
+  enabled: false
+  teacher: {provider: openai, model: gpt-6.2-sol}
+  panel:
+    - {provider: gemini, model: gemini-3.8-flash}
+    - {provider: qwen, model: qwen4-max}
+    - {provider: anthropic, model: claude-sonnet-5-5}
+  critic: {provider: openai, model: gpt-6.2-sol}
+  reasoning:
+    datasets: {ghosh: 20, sarc: 20, redsd: 20}
+    negatives: [irrelevant, omit, swap, flipped]
+  counterfactuals:
+    datasets: {redsd: 30, sarc: 30}
+    files: {}
+    duplex_passes: 1
+  quality:
+    samples: 50
+    scorer:
+      name: FacebookAI/roberta-base
+      revision: null
+      precision: float32
+    scorer_layer: 10
+
 detector:
   base:
-    name: sentence-transformers/all-MiniLM-L6-v2
-    revision: 1110a243fdf4706b3f48f1d95db1a4f5529b4d41
+    name: intfloat/e5-small-v2
+    revision: ffb93f3bd4047442299a41ebb6fa998a38507c52
     precision: auto
   training:
     datasets: {ghosh: 0.1, sarc: 0.2, iac_v2: 0.1, isarcasm: 0.3, redsd: 0.6, starter: 1}
+    layers: 6
+    dropout: 0
     passages: 200
     epochs: 0.5
     batch_size: 32
-    learning_rate: 3.0e-4
+    learning_rate: 2.0e-4
     warmup_steps: 20
     checkpoint_steps: 100
     window_tokens: 160
@@ -32,6 +81,7 @@ detector:
     max_rows: 300
 
 pairs:
+  starter: true
   mismatched_per_text: 1
 
 grm:

@@ -68,7 +68,7 @@ def main() -> None:
     best = {}
     with tempfile.TemporaryDirectory() as scratch:
         tuning = write_texts(Path(scratch, "tuning.csv"), texts[options.texts :])
-        # RoBERTa's head is untrained, which costs the same time as a trained one.
+        # Each peer's head is untrained, which costs the same time as a trained one.
         for name, model in {"roberta_base": "FacebookAI/roberta-base", "same_weights": str(folder / "weights")}.items():
             classify = pipeline("text-classification", model, device="cpu")
             classify("Warm up.")

@@ -1,1 +1,1 @@
-"""Prefect flows. Generated: `deadpan init . --refresh` rewrites this file and train.py, and leaves yours alone."""
+"""Prefect flows. Generated: `deadpan init . --refresh` rewrites the files that it wrote, and leaves yours alone."""

@@ -4,6 +4,7 @@ from prefect import flow
 
 from deadpan.pipeline.flow_run import flow_run
 from deadpan.records import DIMENSIONS
+from flows.synthesize import synthesis_steps
 from tasks.steps import run_step
 
 
@@ -21,6 +22,7 @@ def detector(refresh: list[str] | None = None) -> None:
     with flow_run("detector", refresh or [], models=["detector"]):
         run_step("fetch")
         run_step("prepare")
+        run_step("synthesize_dialogues")
         run_step("detector")
         run_step("evaluate_detector")
 
@@ -31,6 +33,7 @@ def train(refresh: list[str] | None = None) -> None:
     with flow_run("train", refresh or [], models=["detector", "grm", "policy"]):
         run_step("fetch")
         run_step("prepare")
+        synthesis_steps()
 
         run_step("detector")
         run_step("evaluate_detector")

@@ -10,7 +10,8 @@ import pytest
 from hypothesis import settings
 
 import deadpan  # noqa: F401 (turns telemetry off before any library loads)
-from deadpan.config import Base, profile_file, read_params
+from deadpan.config.fields import Base
+from deadpan.config.params import profile_file, read_params
 from deadpan.data.benchmarks import starter
 from deadpan.prompts import judge
 from deadpan.prompts.reasoner import TEMPLATE, Reply, render
@@ -152,5 +153,14 @@ def detector(tmp_path_factory, encoder):
     changes = {"datasets": {"starter": 1}, "epochs": 3, "passages": 100, "learning_rate": 2e-3, "window_tokens": 64}
     settings = read_params(profile_file("quick")).detector.training.model_copy(update=changes)
     files = {"prepared": root / "prepared", "audit": root / "audit.json", "out": root / "model"}
+    write_jsonl(files.setdefault("dialogues", root / "dialogues.jsonl"), [])
     train_detector(base=encoder, settings=settings, seed=0, **files, journal=MemoryJournal(root / "checkpoints"))
     return root / "model"
+
+
+@pytest.fixture
+def provider():
+    from provider import Provider
+
+    with Provider() as running:
+        yield running

@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 from conftest import MemoryJournal
 
-from deadpan.config import Dataset, profile_file, read_params
+from deadpan.config.params import Dataset, profile_file, read_params
 from deadpan.data.fetch import fetch
 from deadpan.data.prepare import prepare
 from deadpan.records import SPLITS, read_examples, read_json, read_jsonl

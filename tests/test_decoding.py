@@ -2,7 +2,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, GemmaConfig, MistralConfig, Qwen2Config, Qwen3Config
 
-from deadpan.config import Lora
+from deadpan.config.params import Lora
 from deadpan.errors import DeadpanError
 from deadpan.llm.decoding import Sampling, _draw, sample
 from deadpan.llm.loading import load_base, load_weights, with_frozen_adapters, with_new_adapter

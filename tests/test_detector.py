@@ -10,13 +10,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
-from transformers import AutoModelForSequenceClassification, BertConfig, RobertaConfig
+from transformers import AutoModel, BertConfig, RobertaConfig
 
 import deadpan
-from deadpan.config import Scoring
+from deadpan.config.params import Scoring
 from deadpan.data.benchmarks import starter
 from deadpan.detector.calibration import Sample, calibrate
-from deadpan.detector.encoding import DEVICES
 from deadpan.detector.export import export
 from deadpan.detector.lessons import batches, mixture, with_twins
 from deadpan.detector.model import Detector, best_run
@@ -25,7 +24,7 @@ from deadpan.evaluation.detector import score_detector, word_f1
 from deadpan.folder import read_manifest
 from deadpan.metrics import calibration_error
 from deadpan.preprocessing import original_span, tidy
-from deadpan.records import Example, read_json
+from deadpan.records import DEVICES, Example, read_json
 
 ROWS = starter(Path()).rows[:300]
 
@@ -37,12 +36,12 @@ def model(detector):
 
 @pytest.mark.parametrize(("config", "types"), [(BertConfig, 2), (RobertaConfig, 1)])
 def test_the_graph_and_the_network_equal_the_stock_transformers_model(detector, tmp_path, config, types):
-    sizes = {"hidden_size": 16, "intermediate_size": 24, "num_attention_heads": 2, "num_hidden_layers": 3}
-    settings = config(vocab_size=2000, type_vocab_size=types, num_labels=10, initializer_range=0.3, **sizes)
-    AutoModelForSequenceClassification.from_config(settings).save_pretrained(tmp_path / "base")
-    network = Network(tmp_path / "base").eval()
+    sizes = {"hidden_size": 16, "intermediate_size": 24, "num_attention_heads": 2, "num_hidden_layers": 4}
+    settings = config(vocab_size=2000, type_vocab_size=types, initializer_range=0.3, **sizes)
+    AutoModel.from_config(settings).save_pretrained(tmp_path / "base")
+    network = Network(tmp_path / "base", layers=3).eval()
     network.save(tmp_path / "stock")
-    stock = AutoModelForSequenceClassification.from_pretrained(tmp_path / "stock")
+    stock = AutoModel.from_pretrained(tmp_path / "stock", add_pooling_layer=False)
     folder = shutil.copytree(detector, tmp_path / "model")
     export(network, folder / "weights/model.onnx")
     inputs = [("Oh great, more rain today.", ["How is it?", "Wet."]), ("Fine", []), ("Love it when it breaks", [])]
@@ -51,7 +50,13 @@ def test_the_graph_and_the_network_equal_the_stock_transformers_model(detector, 
         window = reading.window
         ids, kinds = torch.tensor([window.ids]), torch.tensor([window.types])
         positions = torch.arange(ids.shape[1])[None] + (2 if config is RobertaConfig else 0)
-        expected = stock(ids, token_type_ids=kinds.clamp(max=types - 1), position_ids=positions).logits[0]
+        states = stock(
+            ids, token_type_ids=kinds.clamp(max=types - 1), position_ids=positions, output_hidden_states=True
+        )
+        *_, hidden, _ = states.hidden_states
+        joined = torch.cat([hidden[:, kinds[0] == 0].mean(1, keepdim=True), hidden], 1)
+        unseen = torch.tensor([-1e9] + [0.0] * ids.shape[1]).expand(1, 1, joined.shape[1], -1)
+        expected = network.heads.text(stock.encoder.layer[2](joined, unseen)[0, 0])
         padded = (torch.nn.functional.pad(part, (0, 3)) for part in (ids, kinds, ids >= 0))
         logits, span = network(*padded)
         torch.testing.assert_close(logits[0], expected, atol=1e-4, rtol=1e-4)

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from deadpan.config import Gate
+from deadpan.config.params import Gate
 from deadpan.data.example_gate import gate_examples
 from deadpan.errors import DeadpanError
 from deadpan.records import SPLITS, Example

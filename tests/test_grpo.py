@@ -5,7 +5,7 @@ import torch
 from conftest import MemoryJournal
 from transformers import AutoModelForCausalLM, TrainerCallback
 
-from deadpan.config import Grpo, Lora
+from deadpan.config.params import Grpo, Lora
 from deadpan.llm.grpo import grpo_trainer, learning_signal
 from deadpan.llm.loading import load_base, load_tokenizer, with_new_adapter
 from deadpan.llm.training import run_trainer

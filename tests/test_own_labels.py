@@ -7,7 +7,8 @@ from sklearn.metrics import f1_score
 
 import deadpan
 from deadpan.cli import main
-from deadpan.config import OwnFile, profile_file, read_params
+from deadpan.config.fields import OwnFile
+from deadpan.config.params import profile_file, read_params
 from deadpan.data.benchmarks import starter
 from deadpan.data.prepare import prepare
 from deadpan.errors import DeadpanError

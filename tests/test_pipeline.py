@@ -1,5 +1,6 @@
 """The whole train flow with a tiny model, through the real command, Prefect, DVC and MLflow."""
 
+import csv
 import json
 import os
 import re
@@ -15,8 +16,8 @@ from mlflow import MlflowClient
 
 import deadpan
 from deadpan.cli import main
+from deadpan.digests import digest
 from deadpan.errors import DeadpanError
-from deadpan.pipeline.fingerprint import digest
 from deadpan.pipeline.steps import STEPS
 from deadpan.records import DIMENSIONS, read_json, read_jsonl
 
@@ -252,3 +253,36 @@ def test_a_bad_model_folder_gives_one_message(trained, tmp_path, capsys, damage,
     assert main(["predict", "text", "--model", str(tmp_path / "model")]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_synthesis_feeds_training_pays_once_and_stores_no_key(moved, provider, encoder):
+    with (moved / "data/own/mine.csv").open("w", newline="") as file:
+        rows = [(f"Review {n}: {n * 7919:x} {n * 104729:x} {n**3:x}", n % 2) for n in range(160)]
+        csv.writer(file).writerows([("text", "label"), *rows])
+    role, key = {"provider": "paid", "model": "m"}, "sk-test-0123456789"
+    paid = {"api": "openai", "url": provider.url("openai"), "key_variable": "TEST_KEY", "prices": {"m": [1, 1]}}
+    changes = {
+        "data.files": {"mine": {"file": "mine.csv"}},
+        "llm.providers": {"paid": paid},
+        "pairs.starter": False,
+        **{f"synthesis.{name}": value for name, value in (("teacher", role), ("critic", role), ("panel", [role] * 2))},
+        "synthesis.reasoning": {"datasets": {"mine": None}, "negatives": ["irrelevant"]},
+        "synthesis.counterfactuals.datasets": {"starter": 20},
+        "synthesis.quality": {"samples": 3, "scorer": encoder.model_dump(), "scorer_layer": 1},
+    }
+    configure(moved, changes)
+    assert "synthesis.enabled" in call(moved, "deadpan", "run", "synthesize", code=2).stderr
+    configure(moved, {"synthesis.enabled": True})
+    assert "llm.max_cost" in call(moved, "deadpan", "run", "synthesize", code=2).stderr and not provider.calls
+    configure(moved, {"llm.max_cost": 5})
+    assert "model-rated" in call(moved, "deadpan", "run", "synthesize", TEST_KEY=key).stdout
+    calls = len(provider.calls)
+    call(moved, "dvc", "repro", "grm_shared", "detector")
+    call(moved, "deadpan", "step", "synthesize_reasoning", "--refresh")
+    assert len(provider.calls) == calls
+    assert read_json(moved / "models/grm/shared/deadpan.json")["datasets"] == ["mine"]
+    assert "With rewrites that are model-written" in (moved / "models/detector/README.md").read_text()
+    run = runs(moved, "tags.`deadpan.step` = 'synthesize_reasoning'")[0]
+    assert run.data.metrics["gate/pairs/checked"] == run.data.metrics["pairs/kept"] > 200
+    assert "quarantined_reasoning.html" in [file.path for file in client(moved).list_artifacts(run.info.run_id)]
+    assert not [path for path in moved.rglob("*") if path.is_file() and key.encode() in path.read_bytes()]

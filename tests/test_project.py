@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 from deadpan.cli import main
-from deadpan.config import PROFILES, profile_file, read_params
+from deadpan.config.params import PROFILES, profile_file, read_params
 from deadpan.pipeline import fingerprint
 from deadpan.pipeline.stages import render_dvc_yaml
 from deadpan.pipeline.steps import STEPS
@@ -46,17 +46,17 @@ def test_generated_files_have_not_drifted():
 def test_each_function_takes_exactly_what_its_step_declares():
     for step in STEPS.values():
         function = getattr(import_module(step.module), step.function.partition(":")[2])
-        declared = [*step.params, *step.inputs, *step.outputs, *step.constants, "journal"]
+        declared = [*step.params, *step.inputs, *step.outputs, *step.constants, *step.unkeyed, *step.kept, "journal"]
         assert sorted(inspect.signature(function).parameters) == sorted(declared), step.name
 
 
 def test_every_setting_reaches_a_step_and_is_documented():
     def leaves(value, key=""):
-        if not isinstance(value, dict) or key.endswith((".datasets.", ".files.")):
+        if not isinstance(value, dict) or key.endswith((".datasets.", ".files.", ".providers.")):
             return [key]
         return [leaf for name, child in value.items() for leaf in leaves(child, f"{key}{name}.")]
 
-    used = tuple(f"{key}." for step in STEPS.values() for key in step.params.values())
+    used = tuple(f"{key}." for step in STEPS.values() for key in (step.params | step.unkeyed).values())
     settings = leaves(yaml.safe_load(profile_file("cpu").read_text()))
     assert [key for key in settings if not key.startswith(used)] == ["profile."]
     manual = (ROOT / "docs/settings.md").read_text()

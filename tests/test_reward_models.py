@@ -5,7 +5,7 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM
 
-from deadpan.config import Lora, Voting, profile_file, read_params
+from deadpan.config.params import Lora, Voting, profile_file, read_params
 from deadpan.folder import save_model
 from deadpan.grm.encoding import joined, pair_pieces
 from deadpan.grm.scaling import ballot_sizes, share_won, text_blind_wins

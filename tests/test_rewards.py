@@ -3,7 +3,7 @@ from itertools import product
 import pytest
 import torch
 
-from deadpan.config import profile_file, read_params
+from deadpan.config.params import profile_file, read_params
 from deadpan.grm.reinforcement import outcome
 from deadpan.policy.rewards import STAGES, components, stage_at
 from deadpan.policy.training import StagedReward

@@ -56,7 +56,7 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument("--refresh", action="store_true", help="rewrite flows/, tasks/ and dvc.yaml, as after an upgrade")
 
     run = command("run", "workspace:run", "run a flow in this workspace")
-    run.add_argument("flow", nargs="?", choices=["train", "detector"], default="train")
+    run.add_argument("flow", nargs="?", choices=["train", "detector", "synthesize"], default="train")
     run.add_argument(
         "--refresh", action="append", default=[], metavar="STEP", help="run this step even if it is cached"
     )
@@ -66,6 +66,25 @@ def _parser() -> argparse.ArgumentParser:
     step.add_argument("name", metavar="STEP")
     step.add_argument("--refresh", action="store_true", help="run it even if it is cached")
     command("ui", "workspace:ui", "serve this workspace's MLflow UI").add_argument("--port", type=int, default=5000)
+
+    command(
+        "estimate", "synthesis:estimate", "show the calls, tokens and cost that synthesis still needs; calls nobody"
+    )
+    review = commands.add_parser("review", help="have people check synthesized data in a spreadsheet")
+    ways = review.add_subparsers(required=True, metavar="export|import")
+    export, back = ways.add_parser("export", help="write a sheet"), ways.add_parser("import", help="store its answers")
+    export.add_argument("file", type=Path, nargs="?", default=Path("review.xlsx"), metavar="FILE", help=".xlsx or .csv")
+    export.add_argument(
+        "--kind",
+        choices=["all", "pairs", "counterfactuals", "ratings"],
+        default="all",
+        help="`ratings` is the blind sheet for Table 4",
+    )
+    export.add_argument("--rows", type=int, default=500, metavar="N", help="the most items to review")
+    export.set_defaults(action="synthesis:export")
+    back.add_argument("file", type=Path, metavar="FILE")
+    back.add_argument("--reviewer", metavar="NAME", help="needed for ratings")
+    back.set_defaults(action="synthesis:import_")
 
     predict = command("predict", "predicting:predict", "say whether texts are sarcastic, and why")
     predict.add_argument("texts", nargs="*", metavar="TEXT", help="by default, each line of standard input")

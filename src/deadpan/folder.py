@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from deadpan.config import Base
+from deadpan.config.fields import Base
 from deadpan.errors import DeadpanError
 from deadpan.hub import pin
 from deadpan.records import write_json

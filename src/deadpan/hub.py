@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 from pathlib import Path
 
+from deadpan.digests import digest
 from deadpan.errors import DeadpanError
 from deadpan.records import read_json
 
@@ -24,6 +25,12 @@ def pin(name: str, revision: str | None) -> tuple[str, str | None]:
     """A name and revision that find the same files later, from any directory."""
     folder = locate(name, revision)
     return (str(folder), None) if Path(name).is_dir() else (name, folder.name)
+
+
+def identify(name: str, revision: str | None) -> str:
+    """What changes whenever the model's files do."""
+    folder = locate(name, revision)
+    return digest(folder) if Path(name).is_dir() else folder.name
 
 
 @cache

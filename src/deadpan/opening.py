@@ -32,5 +32,5 @@ def open_model(model: str | os.PathLike[str] | None) -> Model:
     if manifest.kind == "reasoner":
         from deadpan.policy.reasoner import Reasoner
 
-        return Reasoner(folder)
+        return Reasoner(folder, manifest=manifest)
     raise DeadpanError(f"{folder} is a reward model, which compares reasonings. Predict with {DETECTOR} or {REASONER}.")

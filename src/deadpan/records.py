@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol, get_args
@@ -15,6 +15,20 @@ Split = Literal["train", "dev", "select", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 PairKind = Literal["synthesized", "mismatched"]
 PAIR_KINDS: tuple[PairKind, ...] = get_args(PairKind)
+Strategy = Literal["irrelevant", "omit", "swap", "flipped"]  # how a teacher's prompt is made noisy
+STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
+# RedSD's nine. Its data also has the tag `contrast`, which is not among them.
+DEVICES = (
+    "irony",
+    "echoic mention",
+    "hyperbole",
+    "rhetorical question",
+    "presupposition",
+    "innuendo",
+    "intentional reenactment",
+    "unexpected twist",
+    "self-deprecation",
+)
 
 Reasoning = dict[Dimension, str]
 Metrics = dict[str, float]
@@ -32,6 +46,10 @@ class Example:
     # What a source adds (devices, segment, reasoning, a rewrite). It gives the label away: never a model's input.
     annotations: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def turns(self) -> list[str]:
+        return [*self.context, self.text]
+
 
 @dataclass(frozen=True)
 class Pair:
@@ -47,6 +65,7 @@ class Pair:
     strategy: str
     strength: str
     flaw: str
+    dataset: str = "starter"
 
     @property
     def kind(self) -> PairKind:
@@ -65,6 +84,19 @@ class Journal(Protocol):
         """Record something that the user must see in the run's summary."""
 
 
+@dataclass
+class QuietJournal:
+    """For training outside a workspace, where there is nowhere to track it."""
+
+    checkpoints: Path
+
+    def log(self, metrics: Metrics, step: int = 0) -> None:
+        """The progress bar shows the loss."""
+
+    def note(self, message: str) -> None:
+        """There is no summary."""
+
+
 def stable_hash(*parts: object) -> str:
     """Twelve hexadecimal digits that depend on `parts` alone, on every machine."""
     return hashlib.sha256("\x1f".join(map(str, parts)).encode()).hexdigest()[:12]
@@ -75,9 +107,13 @@ def stable_fraction(*parts: object) -> float:
     return int(stable_hash(*parts), 16) / 2**48
 
 
-def read_jsonl(path: Path) -> list[dict[str, Any]]:
+def each_jsonl(path: Path) -> Iterator[dict[str, Any]]:
     with path.open(encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
+        yield from map(json.loads, lines)
+
+
+def read_jsonl(path: Path) -> list[dict[str, Any]]:
+    return list(each_jsonl(path))
 
 
 def write_jsonl(path: Path, rows: Iterable[Any]) -> None:
@@ -97,8 +133,8 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def read_examples(path: Path) -> list[Example]:
-    return [Example(**row) for row in read_jsonl(path)]
+    return [Example(**row) for row in each_jsonl(path)]
 
 
 def read_pairs(path: Path) -> list[Pair]:
-    return [Pair(**row) for row in read_jsonl(path)]
+    return [Pair(**row) for row in each_jsonl(path)]

@@ -14,7 +14,7 @@ from deadpan.errors import DeadpanError
 from deadpan.records import Split
 
 if TYPE_CHECKING:
-    from deadpan.config import Gate
+    from deadpan.config.params import Gate
 
 
 def gate_examples(dataset: str, splits: Splits, settings: Gate) -> tuple[Splits, list[dict[str, Any]]]:

@@ -44,12 +44,14 @@ def bad_rows(name: str, table: pd.DataFrame, suite: Suite, max_bad_share: float)
             f"({', '.join(f'{reason}: {count}' for reason, count in counts.most_common())}), "
             f"such as {table['id'][min(reasons)]}. Mend the data, or raise gate.max_bad_share from {max_bad_share}."
         )
-    if failed := _failures(table.drop(index=list(reasons)), suite.table_rules):
+    if len(reasons) < len(table) and (failed := _failures(table.drop(index=list(reasons)), suite.table_rules)):
         raise DeadpanError(f"The gate stopped {name}: {'; '.join(failed)}. Mend the data and run again.")
     return {position: sorted(reasons[position]) for position in sorted(reasons)}
 
 
 def _failures(table: pd.DataFrame, rules: Mapping[str, Any]) -> dict[str, Any]:
+    if not rules:
+        return {}
     context: Any = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
     asset = context.data_sources.add_pandas("deadpan").add_dataframe_asset("table")

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from deadpan.data.cleaning import match_key, words
 from deadpan.data.splits import SCRIPTED, Splits, scene_keys
-from deadpan.records import Example, Split
+from deadpan.records import Example, Split, read_examples
 
 NEAR_JACCARD = 0.8
 NEAR_WORDS = 5
@@ -65,11 +66,19 @@ class TextIndex:
         return ordered[: len(ordered) - math.floor(NEAR_JACCARD * len(ordered)) + 1]
 
 
-class _HeldOut:
+class HeldOut:
     def __init__(self, frequency: Mapping[str, int]) -> None:
         self.texts = TextIndex(frequency)
         self.groups: set[str] = set()
         self.scenes: set[str] = set()
+
+    @classmethod
+    def of(cls, rows: Iterable[tuple[str, Example]]) -> HeldOut:
+        rows = list(rows)
+        index = cls(Counter(word for _, row in rows for word in words(row.text)))
+        for dataset, row in rows:
+            index.add(dataset, row)
+        return index
 
     def add(self, dataset: str, row: Example) -> None:
         for text in _texts(row):
@@ -88,13 +97,20 @@ class _HeldOut:
         return next(filter(None, map(self.texts.match, [*_texts(row), *turns])), None)
 
 
+def held_out_rows(prepared: Path) -> Iterator[tuple[str, Example]]:
+    """Every prepared row that no model may train on, with its dataset."""
+    for path in sorted(prepared.glob("*/*.jsonl")):
+        if path.stem != "train":
+            yield from ((path.parent.name, row) for row in read_examples(path))
+
+
 def remove_leaks(datasets: Mapping[str, Splits], removed: Mapping[str, Counter[str]]) -> None:
     """Where two splits overlap, drop the row of the less protected one. Test rows are never dropped."""
     rows = (row for splits in datasets.values() for part in splits.values() for row in part)
     frequency = Counter(word for row in rows for word in words(row.text))
-    protected: dict[Split, _HeldOut] = {}
+    protected: dict[Split, HeldOut] = {}
     for name in _BY_PRIORITY:
-        held_out = _HeldOut(frequency)
+        held_out = HeldOut(frequency)
         for dataset, splits in datasets.items():
             if name not in splits:
                 continue

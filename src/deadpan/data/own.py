@@ -7,9 +7,17 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from deadpan.data.cleaning import clean, clean_text, match_key
+from deadpan.errors import DeadpanError
 from deadpan.records import Example, stable_hash
 
 _SEEN = "seen.txt"
+
+
+def own_file(own: Path, file: str, setting: str) -> Path:
+    path = own / file
+    if not path.is_file() or not path.resolve().is_relative_to(own.resolve()):
+        raise DeadpanError(f"{setting}.file is {file}, which is not in data/own. Copy the file there.")
+    return path
 
 
 def usable(rows: Sequence[Example], max_characters: int, removed: Counter[str]) -> list[Example]:

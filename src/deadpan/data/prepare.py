@@ -14,14 +14,14 @@ from deadpan.data.cleaning import clean
 from deadpan.data.example_gate import gate_examples
 from deadpan.data.fetch import INDEX
 from deadpan.data.leaks import deduplicate, remove_leaks
-from deadpan.data.own import usable
+from deadpan.data.own import own_file, usable
 from deadpan.data.splits import Splits, split
-from deadpan.errors import DeadpanError
 from deadpan.records import Journal, Metrics, read_json, write_json, write_jsonl
 from deadpan.tables.labelled import read_labelled
 
 if TYPE_CHECKING:
-    from deadpan.config import Gate, OwnFile
+    from deadpan.config.fields import OwnFile
+    from deadpan.config.params import Gate
 
 _STARTER = {
     "credit": "Invented for deadpan; model-written and model-labelled, and reviewed by no person.",
@@ -45,11 +45,7 @@ def prepare(
     corpora = {name: READERS[name](raw / name) for name in sources}
     removed: dict[str, Counter[str]] = {name: Counter() for name in corpora}
     for name, entry in files.items():
-        path = own / entry.file
-        if not path.is_file() or not path.resolve().is_relative_to(own.resolve()):
-            raise DeadpanError(
-                f"data.files.{name}.file is {entry.file}, which is not in data/own. Copy the file there."
-            )
+        path = own_file(own, entry.file, f"data.files.{name}")
         rows, removed[name] = read_labelled(path, name, entry.text_column, entry.label_column, entry.context_column)
         corpora[name], sources[name] = (
             Corpus(rows),

@@ -7,18 +7,18 @@ import random
 import shutil
 import tempfile
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from deadpan.config import Gate, Optimiser
+from deadpan.config.params import Gate, Optimiser
 from deadpan.data.example_gate import gate_examples
 from deadpan.data.leaks import deduplicate, remove_leaks
 from deadpan.data.own import read_seen, text_hash, usable, write_seen
 from deadpan.data.splits import split_by_label
-from deadpan.detector.card import SOURCES, write_card
+from deadpan.detector.card import OWN_SOURCE, SOURCES, write_card
 from deadpan.detector.lessons import batches, mixture
 from deadpan.detector.model import MAX_CHARACTERS, Detector
 from deadpan.detector.network import Network
@@ -26,22 +26,11 @@ from deadpan.detector.scoring import score_rows
 from deadpan.detector.training import fit, save_detector
 from deadpan.errors import DeadpanError
 from deadpan.folder import WEIGHTS
-from deadpan.records import Example, Metrics, read_json, write_json, write_jsonl
+from deadpan.records import Example, QuietJournal, read_json, write_json, write_jsonl
 
 MIN_ROWS_PER_CLASS = 10
 _GATE = Gate(max_bad_share=0.02, max_characters=MAX_CHARACTERS)
 _BATCH_SIZE, _LEARNING_RATE, _SEED = 16, 5e-5, 42
-
-
-@dataclass
-class _QuietJournal:
-    checkpoints: Path
-
-    def log(self, metrics: Metrics, step: int = 0) -> None:
-        """The progress bar shows the loss; outside a workspace there is nowhere to track it."""
-
-    def note(self, message: str) -> None:
-        """Adapting has none."""
 
 
 def adapt(start: Detector, folder: Path, rows: list[Example], name: str, out: Path) -> dict[str, Any]:
@@ -77,7 +66,7 @@ def adapt(start: Detector, folder: Path, rows: list[Example], name: str, out: Pa
         shutil.copytree(folder / WEIGHTS, staged / WEIGHTS, copy_function=shutil.copyfile)
         torch.manual_seed(_SEED)
         network = Network(folder / WEIGHTS)
-        fit(network, lessons, settings, base, _SEED, _QuietJournal(Path(scratch)))
+        fit(network, lessons, settings, base, _SEED, QuietJournal(Path(scratch)))
         datasets = sorted({*start.manifest.datasets, name})
         adapted = save_detector(staged, network, start.inference, base, datasets, [splits["dev"]])
         report: dict[str, Any] = {
@@ -86,7 +75,7 @@ def adapt(start: Detector, folder: Path, rows: list[Example], name: str, out: Pa
             "before": score_rows(start, splits["test"])[1],
             "after": score_rows(adapted, splits["test"])[1],
         }
-        sources = read_json(folder / SOURCES) | {name: {"credit": "Your own labels.", "terms": "Your terms apply."}}
+        sources = read_json(folder / SOURCES) | {name: OWN_SOURCE}
         write_seen(staged, seen | {text_hash(row.text) for row in splits["train"] + splits["dev"]})
         write_card(staged, adapted, sources, {name: report["after"]}, "test")
         write_json(staged / "adaptation.json", report)

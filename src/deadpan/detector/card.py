@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from deadpan.detector.model import Detector
@@ -12,6 +13,8 @@ from deadpan.folder import card
 from deadpan.records import write_json
 
 SOURCES = "sources.json"  # an adapted model inherits its data's credit and terms from here
+OWN_SOURCE = {"credit": "Your own labels.", "terms": "Your terms apply."}
+_REWRITTEN = " With rewrites that are model-written and, unless reviewed, model-labelled."
 
 
 def write_card(
@@ -20,10 +23,13 @@ def write_card(
     lines = [
         card(detector.manifest),
         "## Training data\n",
-        *(f"- `{name}`: {source['credit']} {source['terms']}" for name, source in sources.items()),
+        *(
+            f"- `{name}`: {source['credit']} {source['terms']}{_REWRITTEN * source.get('rewritten', False)}"
+            for name, source in sources.items()
+        ),
         f"\n## Scores on {split} splits, in %\n",
-        f"One threshold, {detector.threshold}, serves all data. Text of a kind that was not in training scores "
-        "lower; `deadpan train` adapts the model to it.\n",
+        f"One threshold, {detector.threshold}, serves all data.{_fall(detector, results)} `deadpan train` adapts the "
+        "model to text of a new kind.\n",
         "| Dataset | In training | n | Macro-F1 (95% interval) | Majority class | Calibration error |",
         "|---|---|---|---|---|---|",
         *(
@@ -33,5 +39,17 @@ def write_card(
             for name, at in results.items()
         ),
     ]
-    write_json(folder / SOURCES, {name: {key: at[key] for key in ("credit", "terms")} for name, at in sources.items()})
+    write_json(
+        folder / SOURCES,
+        {name: {key: at[key] for key in ("credit", "terms", "rewritten") if key in at} for name, at in sources.items()},
+    )
     (folder / "README.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def _fall(detector: Detector, results: Mapping[str, Any]) -> str:
+    scores = {name: at["macro_f1"]["value"] for name, at in results.items() if name != "starter"}
+    seen, unseen = ([name for name in scores if (name in detector.manifest.datasets) == kind] for kind in (True, False))
+    if not seen or not unseen:
+        return ""
+    inside, outside = (percent(fmean(scores[name] for name in names)) for names in (seen, unseen))
+    return f" Mean macro-F1 is {inside} on the real datasets in training, and {outside} on those left out."

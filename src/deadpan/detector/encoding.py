@@ -10,18 +10,7 @@ from typing import Literal
 from pydantic import BaseModel
 from tokenizers import Encoding, Tokenizer
 
-# RedSD's nine. Its data also has the tag `contrast`, which is not among them.
-DEVICES = (
-    "irony",
-    "echoic mention",
-    "hyperbole",
-    "rhetorical question",
-    "presupposition",
-    "innuendo",
-    "intentional reenactment",
-    "unexpected twist",
-    "self-deprecation",
-)
+from deadpan.records import DEVICES
 
 
 class Calibration(BaseModel):

@@ -2,6 +2,7 @@
 
 A traced export would pad every linear layer's input to the longest text of its batch. This graph takes the N tokens of
 B windows end to end. For attention, `grid` (B x T) gathers them into rows and `cells` (N) takes them back.
+`shares` (B x N) averages each window's text.
 """
 
 from __future__ import annotations
@@ -17,7 +18,8 @@ from torch import Tensor
 from deadpan.detector.network import Network
 
 _FUSED = "com.microsoft"
-_INPUTS = {"ids": "N", "types": "N", "positions": "N", "grid": "BT", "cells": "N", "lengths": "B", "firsts": "B"}
+_INPUTS = {"ids": "N", "types": "N", "positions": "N", "grid": "BT", "cells": "N", "lengths": "B", "shares": "BN"}
+_TYPES = {"lengths": TensorProto.INT32, "shares": TensorProto.FLOAT}
 
 
 class _Graph:
@@ -45,11 +47,11 @@ class _Graph:
         weights = (norm.weight, norm.bias, block.dense.bias)
         return self.add("SkipLayerNormalization", product, skip, *weights, epsilon=norm.eps, domain=_FUSED)
 
-    def layer(self, layer: Any, hidden: str, first_only: bool) -> str:
+    def layer(self, layer: Any, hidden: str, summary: bool) -> str:
         attention = layer.attention.self
-        asking = self.add("Gather", hidden, "firsts") if first_only else hidden
+        asking = self.add("MatMul", "shares", hidden) if summary else hidden
         query = self.linear(asking, attention.query)
-        query = self.add("Unsqueeze", query, [1]) if first_only else self.add("Gather", query, "grid")
+        query = self.add("Unsqueeze", query, [1]) if summary else self.add("Gather", query, "grid")
         key, value = (
             self.add("Gather", self.linear(hidden, part), "grid") for part in (attention.key, attention.value)
         )
@@ -57,7 +59,7 @@ class _Graph:
         mixed = self.add("MultiHeadAttention", query, key, value, "", "lengths", num_heads=heads, domain=_FUSED)
         mixed = self.add("Reshape", mixed, [-1, attention.all_head_size])
         attended = self.residual(
-            mixed if first_only else self.add("Gather", mixed, "cells"), asking, layer.attention.output
+            mixed if summary else self.add("Gather", mixed, "cells"), asking, layer.attention.output
         )
         inner = layer.intermediate.dense
         widened = self.add("BiasGelu", self.add("MatMul", attended, inner.weight.T), inner.bias, domain=_FUSED)
@@ -77,13 +79,12 @@ def export(network: Network, path: Path) -> None:
     hidden = graph.add("LayerNormalization", hidden, norm.weight, norm.bias, epsilon=norm.eps)
     *layers, last = network.body.encoder.layer
     for layer in layers:
-        hidden = graph.layer(layer, hidden, first_only=False)
-    dense, out = network.head
-    logits = graph.linear(graph.add("Tanh", graph.linear(graph.layer(last, hidden, first_only=True), dense)), out)
-    span = graph.linear(hidden, network.span)
+        hidden = graph.layer(layer, hidden, summary=False)
+    logits = graph.linear(graph.layer(last, hidden, summary=True), network.heads.text)
+    span = graph.linear(hidden, network.heads.span)
 
     inputs = [
-        helper.make_tensor_value_info(name, TensorProto.INT32 if name == "lengths" else TensorProto.INT64, list(axes))
+        helper.make_tensor_value_info(name, _TYPES.get(name, TensorProto.INT64), list(axes))
         for name, axes in _INPUTS.items()
     ]
     outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, None]) for name in (logits, span)]

@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from deadpan.detector.encoding import DEVICES, Encoder, Window
+from deadpan.detector.encoding import Encoder, Window
 from deadpan.detector.network import UNKNOWN
 from deadpan.llm.supervised import draw
-from deadpan.records import Example
+from deadpan.records import DEVICES, Example
 
 # Only some datasets have earlier turns. Unless they come and go, having them would tell the model which one it is in.
 _CONTEXT_DROPPED, _CONTEXT_ADDED = 0.25, 0.1

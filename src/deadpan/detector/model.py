@@ -86,16 +86,19 @@ class Detector:
         first_B = length_B.cumsum() - length_B
         real_BT = np.arange(length_B.max()) < length_B[:, None]
         cell_N = np.flatnonzero(real_BT)
+        row_N, position_N = np.divmod(cell_N, real_BT.shape[1])
+        types_N = np.fromiter(chain.from_iterable(window.types for window in batch), np.int64)
+        in_text_BN = (row_N == np.arange(len(batch))[:, None]) & (types_N == 0)
         logits_BC, span_N1 = self.session.run(
             None,
             {
                 "ids": np.fromiter(chain.from_iterable(window.ids for window in batch), np.int64),
-                "types": np.fromiter(chain.from_iterable(window.types for window in batch), np.int64),
-                "positions": cell_N % real_BT.shape[1],
+                "types": types_N,
+                "positions": position_N,
                 "grid": (first_B[:, None] + np.arange(real_BT.shape[1])) * real_BT,
                 "cells": cell_N,
                 "lengths": length_B.astype(np.int32),
-                "firsts": first_B,
+                "shares": (in_text_BN / in_text_BN.sum(1, keepdims=True)).astype(np.float32),
             },
         )
         if not np.isfinite(logits_BC).all():

@@ -1,6 +1,7 @@
-"""The detector in PyTorch: a BERT-style classifier with ten outputs (sarcasm, then the devices) and a span head.
+"""The detector in PyTorch: a BERT-style encoder with ten outputs (sarcasm, then the devices) and a span head.
 
-The span head reads the layer before the last, so the last layer need only be computed for the first token.
+The last layer runs for one token only, the mean of the text's, and the span head reads the layer before it. That
+learns as fast as mean pooling, which beats the usual first token, and it saves most of a layer.
 """
 
 from __future__ import annotations
@@ -12,74 +13,61 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
-from transformers import AutoConfig, AutoModelForSequenceClassification
+from transformers import AutoConfig, AutoModel
 from transformers.utils import logging
 
-from deadpan.detector.encoding import DEVICES
 from deadpan.errors import DeadpanError
 from deadpan.llm.kernels import dense_attention, tune_memory
+from deadpan.records import DEVICES
 
 FAMILIES = ("bert", "roberta", "xlm-roberta")
 UNKNOWN = -1.0  # a target that the row's source does not give
-_SPAN_HEAD = "span.safetensors"
+_HEADS = "heads.safetensors"
 
 
 class Network(nn.Module):
-    def __init__(self, folder: Path) -> None:
-        """From a pretrained encoder, or from a detector's weights."""
+    def __init__(self, folder: Path, layers: int | None = None, dropout: float | None = None) -> None:
+        """From the first `layers` of a pretrained encoder, or from a detector's weights."""
         super().__init__()
         tune_memory()
         config = AutoConfig.from_pretrained(folder)
         if config.model_type not in FAMILIES or config.hidden_act != "gelu":
             raise DeadpanError(f"The detector's base is a {config.model_type} model; use one of {', '.join(FAMILIES)}.")
+        config.num_hidden_layers = min(config.num_hidden_layers, layers or config.num_hidden_layers)
+        config.hidden_dropout_prob = config.hidden_dropout_prob if dropout is None else dropout
         verbosity = logging.get_verbosity()
-        logging.set_verbosity_error()  # it warns that the new head is new
-        self.classifier: Any = AutoModelForSequenceClassification.from_pretrained(
-            folder,
-            id2label=dict(enumerate(("sarcastic", *DEVICES))),
-            problem_type="multi_label_classification",
-            dtype=torch.float32,
-            ignore_mismatched_sizes=True,
-        )
+        logging.set_verbosity_error()  # it lists the weights that are left out
+        self.body: Any = AutoModel.from_pretrained(folder, config=config, dtype=torch.float32, add_pooling_layer=False)
         logging.set_verbosity(verbosity)
-        self.span = nn.Linear(config.hidden_size, 1)
-        if (folder / _SPAN_HEAD).exists():
-            self.span.load_state_dict(load_file(folder / _SPAN_HEAD))
+        sizes = {"text": 1 + len(DEVICES), "span": 1}
+        self.heads: Any = nn.ModuleDict({name: nn.Linear(config.hidden_size, size) for name, size in sizes.items()})
+        if (folder / _HEADS).exists():
+            self.heads.load_state_dict(load_file(folder / _HEADS))
         else:
+            nn.init.normal_(self.heads.text.weight, std=0.02)
             # All devices but irony start out rare, so that the first steps are not spent on learning that.
-            self.head[1].bias.data[1:] = torch.tensor([0.0] + [-3.0] * (len(DEVICES) - 1))
+            self.heads.text.bias.data[:] = torch.tensor([0.0, 0.0] + [-3.0] * (len(DEVICES) - 1))
         self.first_position = 0 if config.model_type == "bert" else config.pad_token_id + 1
-        # Half of a small encoder's weights, and most rows get no gradient: training them costs time and gains nothing.
-        self.body.embeddings.word_embeddings.requires_grad_(False)
-
-    @property
-    def body(self) -> Any:
-        return self.classifier.base_model
-
-    @property
-    def head(self) -> tuple[nn.Linear, nn.Linear]:
-        """The two layers, with a tanh between them, that turn the first token into the outputs."""
-        last = self.classifier.classifier
-        return (self.body.pooler.dense, last) if isinstance(last, nn.Linear) else (last.dense, last.out_proj)
 
     def forward(self, ids_BT: Tensor, types_BT: Tensor, real_BT: Tensor) -> tuple[Tensor, Tensor]:
         """The ten logits of each row, and each token's span logit."""
         hidden_BTD = self.body.embeddings(
             input_ids=ids_BT,
-            token_type_ids=types_BT.clamp(max=self.classifier.config.type_vocab_size - 1),
+            token_type_ids=types_BT.clamp(max=self.body.config.type_vocab_size - 1),
             position_ids=torch.arange(ids_BT.shape[1], device=ids_BT.device)[None] + self.first_position,
         )
         bias_B11T = torch.where(real_BT, 0.0, -1e9)[:, None, None]
         *layers, last = self.body.encoder.layer
         for layer in layers:
             hidden_BTD = _layer(layer, hidden_BTD, hidden_BTD, bias_B11T)
-        first_BD = _layer(last, hidden_BTD[:, :1], hidden_BTD, bias_B11T)[:, 0]
-        dense, out = self.head
-        return out(dense(first_BD).tanh()).float(), self.span(hidden_BTD)[..., 0].float()
+        in_text_BT1 = (real_BT & (types_BT == 0))[..., None]
+        mean_B1D = (hidden_BTD * in_text_BT1).sum(1, keepdim=True) / in_text_BT1.sum(1, keepdim=True)
+        summary_BD = _layer(last, mean_B1D, hidden_BTD, bias_B11T)[:, 0]
+        return self.heads.text(summary_BD).float(), self.heads.span(hidden_BTD)[..., 0].float()
 
     def save(self, folder: Path) -> None:
-        self.classifier.save_pretrained(folder)
-        save_file(self.span.state_dict(), folder / _SPAN_HEAD)
+        self.body.save_pretrained(folder)
+        save_file(self.heads.state_dict(), folder / _HEADS)
 
 
 def known_loss(logits: Tensor, targets: Tensor) -> Tensor:

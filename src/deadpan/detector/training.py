@@ -17,7 +17,7 @@ from transformers import AutoTokenizer, Trainer, TrainingArguments
 from deadpan.data.benchmarks import READERS
 from deadpan.data.own import text_hash, write_seen
 from deadpan.detector.calibration import Sample, calibrate
-from deadpan.detector.card import write_card
+from deadpan.detector.card import OWN_SOURCE, write_card
 from deadpan.detector.encoding import Encoder, Inference
 from deadpan.detector.export import export
 from deadpan.detector.lessons import Lesson, batches, mixture, passages, with_twins
@@ -31,25 +31,41 @@ from deadpan.llm.training import run_trainer, trainer_arguments
 from deadpan.records import Example, Journal, Metrics, read_examples, read_json
 
 if TYPE_CHECKING:
-    from deadpan.config import Base, DetectorTraining, Optimiser
+    from deadpan.config.fields import Base
+    from deadpan.config.params import DetectorTraining, Optimiser
 
 
 def train_detector(
-    *, base: Base, settings: DetectorTraining, seed: int, prepared: Path, audit: Path, out: Path, journal: Journal
+    *,
+    base: Base,
+    settings: DetectorTraining,
+    seed: int,
+    prepared: Path,
+    audit: Path,
+    dialogues: Path,
+    out: Path,
+    journal: Journal,
 ) -> Metrics:
     sources = read_json(audit)
     passes = {name: settings.epochs * share for name, share in settings.datasets.items() if name in sources}
     passes = passes or {"starter": settings.epochs}  # the benchmarks were unreachable
     train = {name: with_twins(read_examples(prepared / name / "train.jsonl")) for name in passes}
     dev = {name: read_examples(prepared / name / "dev.jsonl") for name in sources}
+    for row in read_examples(dialogues):
+        name = row.annotations["dataset"]
+        if name not in dev and name not in train:  # a user's file of sarcastic examples
+            train[name], passes[name], sources[name] = [], settings.epochs, OWN_SOURCE
+        if name in train:
+            train[name].append(row)
+            sources[name] = sources[name] | {"rewritten": True}
     trained, rng = list(passes), random.Random(seed)
     if extra := passages(train.get("starter", []), round(settings.epochs * settings.passages), rng):
         train["passages"], passes["passages"] = extra, 1
 
     folder = locate(base.name, base.revision)
     torch.manual_seed(seed)
-    network, tokenizer = Network(folder), AutoTokenizer.from_pretrained(folder)
-    room = network.classifier.config.max_position_embeddings - network.first_position - 3
+    network, tokenizer = Network(folder, settings.layers, settings.dropout), AutoTokenizer.from_pretrained(folder)
+    room = network.body.config.max_position_embeddings - network.first_position - 3
     if settings.window_tokens + settings.context_tokens > room:
         raise DeadpanError(f"This base reads {room} tokens. Lower detector.training.window_tokens or context_tokens.")
     tokenizer.save_pretrained(out / WEIGHTS)
@@ -64,11 +80,11 @@ def train_detector(
         network, batches(mixture(train, passes, rng), encode, settings.batch_size), settings, base, seed, journal
     )
 
-    real = [name for name in trained if name != "starter"] or trained
+    real = [name for name in trained if name != "starter" and name in dev] or ["starter"]
     detector = save_detector(out, network, inference, pinned(base), trained, [dev[name] for name in real])
     results = {name: score_rows(detector, rows)[1] for name, rows in dev.items()}
     write_card(out, detector, {name: sources[name] for name in trained}, results, "dev")
-    own = [row for name in trained if name not in READERS for row in train[name] + dev[name]]
+    own = [row for name in trained if name not in READERS for row in train[name] + dev.get(name, [])]
     write_seen(out, (text_hash(row.text) for row in own))
     return metrics | {f"dev/{name}/macro_f1": result["macro_f1"]["value"] for name, result in results.items()}
 

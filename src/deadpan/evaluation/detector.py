@@ -11,15 +11,14 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from deadpan.detector.encoding import DEVICES
 from deadpan.detector.model import Detector
 from deadpan.detector.scoring import score_rows
 from deadpan.evaluation.held_out import held_out, write_predictions
 from deadpan.folder import read_manifest
-from deadpan.records import Example, Journal, Metrics, read_examples, write_json
+from deadpan.records import DEVICES, Example, Journal, Metrics, read_examples, write_json
 
 if TYPE_CHECKING:
-    from deadpan.config import Scoring
+    from deadpan.config.params import Scoring
 
 
 def score_detector(

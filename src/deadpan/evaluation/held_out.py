@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from deadpan.records import Example, read_examples, stable_fraction, write_jsonl
 
 if TYPE_CHECKING:
-    from deadpan.config import Scoring
+    from deadpan.config.params import Scoring
 
 
 def held_out(prepared: Path, settings: Scoring) -> dict[str, tuple[list[Example], dict[str, Any]]]:

@@ -13,7 +13,7 @@ from deadpan.records import Example, Journal, Metrics, write_json, write_jsonl
 from deadpan.resuming import map_chunks
 
 if TYPE_CHECKING:
-    from deadpan.config import Evaluation
+    from deadpan.config.params import Evaluation
 
 
 def score_reasoner(

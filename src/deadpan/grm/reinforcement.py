@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from deadpan.folder import WEIGHTS, save_model
+from deadpan.folder import WEIGHTS, read_manifest, save_model
 from deadpan.grm.encoding import joined, pair_pieces
 from deadpan.grm.supervised import mix
 from deadpan.llm.grpo import grpo_trainer, learning_signal
@@ -16,7 +16,8 @@ from deadpan.prompts.judge import VERDICTS, parse_verdict
 from deadpan.records import Dimension, Journal, Metrics, read_pairs
 
 if TYPE_CHECKING:
-    from deadpan.config import Base, JudgeGrpo
+    from deadpan.config.fields import Base
+    from deadpan.config.params import JudgeGrpo
 
 MALFORMED, WRONG, RIGHT = -1.0, 0.0, 1.0
 
@@ -70,5 +71,5 @@ def reinforce(
         metrics = learning_signal(run_trainer(trainer, journal))
         if not metrics["groups_with_signal"]:
             journal.note(f"GRPO for the {dimension} reward model had no learning signal: every group's rewards tied.")
-    save_model(out, model, kind="reward_model", base=base, datasets=["starter"])
+    save_model(out, model, kind="reward_model", base=base, datasets=read_manifest(start).datasets)
     return metrics

@@ -21,7 +21,7 @@ from deadpan.records import PAIR_KINDS, Dimension, Journal, Metrics, Pair, read_
 from deadpan.resuming import map_chunks
 
 if TYPE_CHECKING:
-    from deadpan.config import KScaling
+    from deadpan.config.params import KScaling
 
 
 def score_reward_model(
@@ -43,6 +43,7 @@ def score_reward_model(
         scored = sorted(scored, key=lambda pair: stable_fraction(pair.id))[: settings.max_pairs]
         votes_NOK = torch.tensor(map_chunks(vote, scored, 32, f"{dimension}-{kind}", journal))
         curve = {k: mean_interval(share_won(votes_NOK, k).numpy()) for k in ballot_sizes(settings.voting.votes)}
+        won_N = share_won(votes_NOK, settings.voting.votes).numpy()
         blind = mean_interval(text_blind_wins(known, scored))
         by_order_NO = votes_NOK.mean(-1) > 0.5
         consistency = float((by_order_NO[:, 0] == by_order_NO[:, 1]).float().mean())
@@ -53,6 +54,10 @@ def score_reward_model(
             "accuracy": curve,
             "text_blind": blind,
             "order_consistency": consistency,
+            "by_strategy": {
+                name: mean_interval(won_N[[pair.strategy == name for pair in scored]])
+                for name in sorted({pair.strategy for pair in scored})
+            },
         }
         name = f"k_scaling/{dimension}/{kind}"
         for k, point in curve.items():

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from deadpan.errors import DeadpanError
-from deadpan.folder import WEIGHTS, save_model
+from deadpan.folder import WEIGHTS, read_manifest, save_model
 from deadpan.grm.encoding import joined, pair_pieces
 from deadpan.llm.loading import load_base, load_tokenizer, with_new_adapter, with_trainable_adapter
 from deadpan.llm.supervised import Lesson, draw, fine_tune
@@ -21,7 +21,8 @@ from deadpan.prompts import judge
 from deadpan.records import Dimension, Journal, Metrics, Pair, read_pairs
 
 if TYPE_CHECKING:
-    from deadpan.config import Base, JudgeSupervised, Lora
+    from deadpan.config.fields import Base
+    from deadpan.config.params import JudgeSupervised, Lora
 
 
 def train_shared(
@@ -29,7 +30,8 @@ def train_shared(
 ) -> Metrics:
     """One adapter on all three dimensions, from which each reward model starts."""
     model = with_new_adapter(load_base(base), lora, seed)
-    return _train(model, base, read_pairs(pairs), settings, seed, out, journal)
+    known = read_pairs(pairs)
+    return _train(model, base, known, {pair.dataset for pair in known}, settings, seed, out, journal)
 
 
 def train_dimension(
@@ -45,11 +47,18 @@ def train_dimension(
 ) -> Metrics:
     model = with_trainable_adapter(load_base(base), start / WEIGHTS)
     own = [pair for pair in read_pairs(pairs) if pair.dimension == dimension]
-    return _train(model, base, own, settings, seed, out, journal)
+    return _train(model, base, own, set(read_manifest(start).datasets), settings, seed, out, journal)
 
 
 def _train(
-    model: Any, base: Base, pairs: list[Pair], settings: JudgeSupervised, seed: int, out: Path, journal: Journal
+    model: Any,
+    base: Base,
+    pairs: list[Pair],
+    datasets: set[str],
+    settings: JudgeSupervised,
+    seed: int,
+    out: Path,
+    journal: Journal,
 ) -> Metrics:
     metrics: Metrics = {}
     if settings.steps:
@@ -57,7 +66,7 @@ def _train(
         chosen = mix(pairs, settings.steps * settings.batch_size, settings.mismatched_share, seed)
         items = [[lesson(tokenizer, pair, order, settings) for order in (True, False)] for pair in chosen]
         metrics = fine_tune(model, items, settings, base.precision, seed, journal)
-    save_model(out, model, kind="reward_model", base=base, datasets=["starter"])
+    save_model(out, model, kind="reward_model", base=base, datasets=sorted(datasets))
     return metrics
 
 

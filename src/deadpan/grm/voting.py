@@ -19,7 +19,7 @@ from deadpan.prompts import judge
 from deadpan.records import Dimension
 
 if TYPE_CHECKING:
-    from deadpan.config import Voting
+    from deadpan.config.params import Voting
 
 
 @dataclass(frozen=True)

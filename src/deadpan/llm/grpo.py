@@ -20,7 +20,8 @@ from deadpan.llm.training import trainer_arguments
 from deadpan.records import Journal, Metrics
 
 if TYPE_CHECKING:
-    from deadpan.config import Grpo, Precision
+    from deadpan.config.fields import Precision
+    from deadpan.config.params import Grpo
 
 # Given the step (from 0), each completion's prompt number and its text: the rewards, and figures to log.
 Reward = Callable[[int, list[int], list[str]], tuple[list[float], Metrics]]

@@ -17,7 +17,8 @@ from deadpan.llm.decoding import ATTENTION
 from deadpan.llm.kernels import tune_memory, use_lean_lora
 
 if TYPE_CHECKING:
-    from deadpan.config import Base, Lora, Precision
+    from deadpan.config.fields import Base, Precision
+    from deadpan.config.params import Lora
 
 logging.disable_progress_bar()
 

@@ -18,7 +18,8 @@ from deadpan.llm.training import run_trainer, trainer_arguments
 from deadpan.records import Journal, Metrics
 
 if TYPE_CHECKING:
-    from deadpan.config import Precision, Supervised
+    from deadpan.config.fields import Precision
+    from deadpan.config.params import Supervised
 
 _SORTED_BATCHES = 16  # batches are cut from runs this long, sorted by length, to save padding
 

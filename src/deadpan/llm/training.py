@@ -16,7 +16,8 @@ from deadpan.llm.loading import device, dtype_of
 from deadpan.records import Journal, Metrics
 
 if TYPE_CHECKING:
-    from deadpan.config import Optimiser, Precision
+    from deadpan.config.fields import Precision
+    from deadpan.config.params import Optimiser
 
 _WHOLE = "whole"  # marks a checkpoint whose files were all written
 

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import ast
-import hashlib
-import json
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -12,14 +10,17 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from deadpan.config import Base, Params
+from deadpan.config.fields import Base
+from deadpan.config.params import Params
+from deadpan.config.synthesis import Llm
+from deadpan.digests import digest, digest_of
 from deadpan.errors import DeadpanError
-from deadpan.hub import locate
+from deadpan.hub import identify
 from deadpan.pipeline.steps import Step
 
 PACKAGE = Path(__file__).parents[1]
 # A step gets its settings as values, and those are in the fingerprint. A new setting need not retrain everything.
-_SCHEMA = "config.py"
+_SCHEMA = "config/"
 
 
 def ingredients(step: Step, params: Params, root: Path) -> dict[str, Any]:
@@ -31,21 +32,13 @@ def ingredients(step: Step, params: Params, root: Path) -> dict[str, Any]:
         "step": [step.name, step.function, dict(step.constants), dict(step.outputs)],
         "settings": to_jsonable_python(settings),
         "inputs": {path: digest(root / path) for path in step.inputs.values()},
-        "code": _hash({file: digest(PACKAGE / file) for file in code_files(step)}),
-        "bases": {key: _revision(value) for key, value in settings.items() if isinstance(value, Base)},
+        "code": digest_of({file: digest(PACKAGE / file) for file in code_files(step)}),
+        "bases": dict(_revisions(settings, params)),
     }
 
 
 def fingerprint(ingredients: dict[str, Any]) -> str:
-    return _hash(ingredients)[:20]
-
-
-def digest(path: Path) -> str:
-    """The SHA-256 of a file's content, or of a folder's names and contents."""
-    if path.is_dir():
-        return _hash({str(file.relative_to(path)): digest(file) for file in path.rglob("*") if file.is_file()})
-    with path.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
+    return digest_of(ingredients)[:20]
 
 
 def code_files(step: Step) -> list[str]:
@@ -54,7 +47,7 @@ def code_files(step: Step) -> list[str]:
     pending = [step.module]
     while pending:
         file = "/".join(pending.pop().split(".")[1:]) + ".py"
-        if file not in found and file != _SCHEMA and (PACKAGE / file).is_file():
+        if file not in found and not file.startswith(_SCHEMA) and (PACKAGE / file).is_file():
             found.add(file)
             pending += _imports((PACKAGE / file).read_bytes())
     return sorted([*found, *step.resources])
@@ -74,10 +67,12 @@ def _imported_names(tree: ast.AST) -> Iterator[str]:
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-def _revision(base: Base) -> str:
-    folder = locate(base.name, base.revision)
-    return digest(folder) if Path(base.name).is_dir() else folder.name
-
-
-def _hash(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+def _revisions(settings: dict[str, Any], params: Params) -> Iterator[tuple[str, str]]:
+    """Of each model whose weights can change under its name."""
+    local = [name for name, at in params.llm.providers.items() if at.api == "transformers" and params.synthesis.enabled]
+    for key, value in settings.items():
+        for number, model in enumerate(value if isinstance(value, list) else [value]):
+            if isinstance(model, Base):
+                yield key, identify(model.name, model.revision)
+            elif isinstance(model, Llm) and model.provider in local:
+                yield f"{key}.{number}", identify(model.model, None)

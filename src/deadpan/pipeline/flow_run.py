@@ -17,12 +17,18 @@ __all__ = ["Job", "Run", "flow_run"]
 
 
 @contextmanager
-def flow_run(name: str, refresh: Sequence[str] = (), models: Sequence[str] = ()) -> Iterator[None]:
+def flow_run(
+    name: str, refresh: Sequence[str] = (), models: Sequence[str] = (), synthesizes: bool = False
+) -> Iterator[None]:
     """Track a flow in the current directory's workspace, record its outputs in DVC, and print its summary.
 
     `models` names the sections of params.yaml whose base models must be there before anything runs.
     """
     workspace = Workspace.open(Path.cwd())
+    if synthesizes and not workspace.params.synthesis.enabled:
+        raise DeadpanError(
+            "Synthesis is off. Set synthesis.enabled to true in params.yaml; `deadpan estimate` gives its cost."
+        )
     forced = frozenset(step_named(step).name for step in refresh)
     check_models(workspace, models)
     with open_run(workspace, name, forced) as run:

@@ -13,7 +13,7 @@ import httpx
 from deadpan.errors import DeadpanError
 from deadpan.pipeline.workspace import GENERATED, Workspace
 
-FLOWS = {"train": "flows.train", "detector": "flows.train", "data": "flows.train"}
+FLOWS = {"train": "flows.train", "detector": "flows.train", "data": "flows.train", "synthesize": "flows.synthesize"}
 
 
 def launch(workspace: Workspace, flow: str, refresh: Sequence[str] = ()) -> None:

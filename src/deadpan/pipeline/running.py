@@ -16,8 +16,9 @@ from typing import Any
 
 import psutil
 
+from deadpan.digests import digest
 from deadpan.hub import locate
-from deadpan.pipeline.fingerprint import digest, fingerprint, ingredients
+from deadpan.pipeline.fingerprint import fingerprint, ingredients
 from deadpan.pipeline.steps import Step, step_named
 from deadpan.pipeline.store import Entry, Result
 from deadpan.pipeline.tracking import Tracker
@@ -68,8 +69,8 @@ class Run:
             journal = _Journal(entry.checkpoints, self.tracker, child)
             function = getattr(import_module(step.module), step.function.partition(":")[2])
             metrics = function(
-                **{name: self.workspace.params.at(key) for name, key in step.params.items()},
-                **{name: self.workspace.root / path for name, path in step.inputs.items()},
+                **{name: self.workspace.params.at(key) for name, key in (step.params | step.unkeyed).items()},
+                **{name: self.workspace.root / path for name, path in (step.inputs | step.kept).items()},
                 **{name: entry.staging / path for name, path in step.outputs.items()},
                 **step.constants,
                 journal=journal,

@@ -5,7 +5,6 @@ A step's function gets only what its entry declares, as keyword arguments, so it
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from deadpan.errors import DeadpanError
@@ -16,10 +15,12 @@ from deadpan.records import DIMENSIONS, Dimension
 class Step:
     name: str
     function: str  # module:name, imported only when the step really runs
-    params: Mapping[str, str] = field(default_factory=dict)  # argument -> key in params.yaml
-    inputs: Mapping[str, str] = field(default_factory=dict)  # argument -> path in the workspace
-    outputs: Mapping[str, str] = field(default_factory=dict)
-    constants: Mapping[str, str] = field(default_factory=dict)
+    params: dict[str, str] = field(default_factory=dict)  # argument -> key in params.yaml
+    inputs: dict[str, str] = field(default_factory=dict)  # argument -> path in the workspace
+    outputs: dict[str, str] = field(default_factory=dict)
+    constants: dict[str, str] = field(default_factory=dict)
+    unkeyed: dict[str, str] = field(default_factory=dict)  # like `params`, but with no bearing on the result
+    kept: dict[str, str] = field(default_factory=dict)  # argument -> a path that outlives every run of the step
     resources: tuple[str, ...] = ()  # files in the package that it reads, besides its code
     gpu: bool = False  # whether it uses a GPU where there is one
 
@@ -31,11 +32,35 @@ class Step:
 _PREPARED = "data/prepared"
 _TRAIN_PAIRS = "data/pairs/train.jsonl"
 _PROMPTS = "data/policy_prompts.jsonl"
+REPLIES = "data/replies.db"
+REVIEW, SYNTHESIZED = "data/review", "data/synthesized"
+_REASONING, _DIALOGUES = f"{SYNTHESIZED}/reasoning.jsonl", f"{SYNTHESIZED}/dialogues.jsonl"
 _START = "models/reasoner_start"
 _REWARD_MODELS = {dimension: f"models/grm/{dimension}" for dimension in DIMENSIONS}
 
 # Outputs that hold or quote benchmark text, which is not ours to redistribute. `dvc push` leaves them out.
 NEVER_PUSHED = ("data/", "reports/samples/")
+
+
+def _synthesis(name: str, function: str, params: dict[str, str], own: bool, **outputs: str) -> Step:
+    return Step(
+        name,
+        f"deadpan.synthesis.{function}",
+        params={"enabled": "synthesis.enabled", "writer": "synthesis.teacher", **params},
+        inputs={"prepared": _PREPARED, "review": REVIEW, **({"own": "data/own"} if own else {})},
+        outputs=outputs,
+        unkeyed={"access": "llm"},
+        kept={"replies": REPLIES},
+    )
+
+
+def _gated(table: str) -> dict[str, str]:
+    return {
+        "out": f"{SYNTHESIZED}/{table}.jsonl",
+        "report": f"reports/synthesis/{table}.json",
+        "quarantine": f"data/quarantine/{table}.jsonl",
+        "page": f"reports/samples/quarantined_{table}.html",
+    }
 
 
 def _reward_model(dimension: Dimension) -> list[Step]:
@@ -103,11 +128,34 @@ _TABLE = [
         outputs={"out": _PREPARED, "quarantine": "data/quarantine/examples.jsonl", "report": "reports/data_audit.json"},
         resources=("data/starter/reasoned.jsonl", "data/starter/everyday.jsonl"),
     ),
+    _synthesis(
+        "synthesize_dialogues",
+        "dialogues:synthesize_dialogues",
+        {"critic": "synthesis.critic", "settings": "synthesis.counterfactuals"},
+        own=True,
+        candidates=f"{SYNTHESIZED}/counterfactuals.jsonl",
+        **_gated("dialogues"),
+    ),
+    _synthesis(
+        "rate_counterfactuals",
+        "quality:rate_counterfactuals",
+        {"critic": "synthesis.critic", "sources": "synthesis.counterfactuals", "settings": "synthesis.quality"},
+        own=True,
+        out=f"{SYNTHESIZED}/quality.jsonl",
+        report="reports/synthesis/quality.json",
+    ),
+    _synthesis(
+        "synthesize_reasoning",
+        "reasoning:synthesize_reasoning",
+        {"panel": "synthesis.panel", "settings": "synthesis.reasoning"},
+        own=False,
+        **_gated("reasoning"),
+    ),
     Step(
         "detector",
         "deadpan.detector.training:train_detector",
         params={"base": "detector.base", "settings": "detector.training", "seed": "seed"},
-        inputs={"prepared": _PREPARED, "audit": "reports/data_audit.json"},
+        inputs={"prepared": _PREPARED, "audit": "reports/data_audit.json", "dialogues": _DIALOGUES},
         outputs={"out": "models/detector"},
         gpu=True,
     ),
@@ -122,7 +170,7 @@ _TABLE = [
         "pairs",
         "deadpan.synthesis.pair_gate:build_pairs",
         params={"settings": "pairs", "gate": "gate"},
-        inputs={"starter": f"{_PREPARED}/starter"},
+        inputs={"starter": f"{_PREPARED}/starter", "reasoning": _REASONING},
         outputs={"out": "data/pairs", "quarantine": "data/quarantine/pairs.jsonl"},
     ),
     Step(
@@ -150,7 +198,7 @@ _TABLE = [
             "settings": "policy.start",
             "seed": "seed",
         },
-        inputs={"examples": f"{_PREPARED}/starter/train.jsonl"},
+        inputs={"examples": f"{_PREPARED}/starter/train.jsonl", "reasoning": _REASONING},
         outputs={"out": _START},
         gpu=True,
     ),
@@ -158,7 +206,7 @@ _TABLE = [
         "policy_prompts",
         "deadpan.policy.defaults:choose_prompts",
         params={"settings": "policy.prompts", "seed": "seed"},
-        inputs={"prepared": _PREPARED, "start": _START},
+        inputs={"prepared": _PREPARED, "reasoning": _REASONING, "start": _START},
         outputs={"out": _PROMPTS},
         gpu=True,
     ),

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from deadpan.pipeline.fingerprint import digest
+from deadpan.digests import digest
 from deadpan.records import Metrics, read_json, write_json
 
 

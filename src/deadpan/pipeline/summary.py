@@ -9,6 +9,7 @@ from typing import Any
 
 from deadpan.display import interval, percent, print_table
 from deadpan.pipeline.running import Run
+from deadpan.pipeline.synthesis_summary import print_synthesis
 from deadpan.records import DIMENSIONS, SPLITS, read_json
 
 
@@ -16,6 +17,8 @@ def print_summary(run: Run) -> None:
     root, done = run.workspace.root, {job.step.name for job in run.finished}
     if done <= {"fetch", "prepare"}:
         _print_data(read_json(root / "reports/data_audit.json"))
+    if run.workspace.params.synthesis.enabled:
+        print_synthesis(root / "reports/synthesis", done)
     if "evaluate_detector" in done:
         _print_detector(read_json(root / "reports/metrics/detector.json"))
     if "k_scaling" in done:
@@ -105,7 +108,7 @@ def _print_reward_models(root: Path) -> None:
             k, point = list(at["accuracy"].items())[-1]
             rows.append([dimension, kind, _size(at), k, interval(point), percent(at["text_blind"]["value"])])
     header = ["dimension", "pairs", "n", "K", "accuracy", "text-blind"]
-    print_table("Reward models on held-out starter pairs, in % (95% interval)", header, rows)
+    print_table("Reward models on held-out pairs, in % (95% interval)", header, rows)
 
 
 def _print_stages(stages: Mapping[str, Any]) -> None:

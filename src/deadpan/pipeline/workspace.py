@@ -12,7 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from deadpan.config import Params, profile_file, read_params
+from deadpan.config.params import Params, profile_file, read_params
 from deadpan.errors import DeadpanError
 from deadpan.pipeline.fingerprint import PACKAGE
 from deadpan.pipeline.stages import CODE_LINK, render_dvc_yaml
@@ -20,7 +20,7 @@ from deadpan.pipeline.stages import CODE_LINK, render_dvc_yaml
 FORMAT = 1
 
 # Taken from the repository's top level: pyproject.toml puts the same files in the wheel.
-GENERATED = ("flows/__init__.py", "flows/train.py", "tasks/__init__.py", "tasks/steps.py")
+GENERATED = ("flows/__init__.py", "flows/synthesize.py", "flows/train.py", "tasks/__init__.py", "tasks/steps.py")
 EDITABLE = (
     ".dvc/.gitignore",
     ".dvc/config",
@@ -28,6 +28,7 @@ EDITABLE = (
     ".gitignore",
     "data.dvc",
     "data/own/README.md",
+    "data/review/README.md",
     "data/sources.json",
     "mlflow/server.env",
     "models/README.md",

@@ -6,28 +6,35 @@ The paper does not define the default. It is the row's stored reasoning, or else
 from __future__ import annotations
 
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deadpan.errors import DeadpanError
 from deadpan.policy.reasoner import Reasoner
-from deadpan.records import Example, Journal, Metrics, Reasoning, read_examples, write_jsonl
+from deadpan.records import Example, Journal, Metrics, Reasoning, each_jsonl, read_examples, write_jsonl
 from deadpan.resuming import map_chunks
 
 if TYPE_CHECKING:
-    from deadpan.config import Prompts
+    from deadpan.config.params import Prompts
 
 _ATTEMPTS = 4  # a row whose samples are all malformed is left out
 
 
 def choose_prompts(
-    *, settings: Prompts, seed: int, prepared: Path, start: Path, out: Path, journal: Journal
+    *, settings: Prompts, seed: int, prepared: Path, reasoning: Path, start: Path, out: Path, journal: Journal
 ) -> Metrics:
     reasoner = Reasoner(start, settings.batch_size)
     present = [name for name in settings.datasets if (prepared / name).is_dir()] or ["starter"]
-    candidates = balanced({name: read_examples(prepared / name / "train.jsonl") for name in present}, seed)
+    taught = {row["id"]: row["annotations"]["reason"] for row in each_jsonl(reasoning)}
+    candidates = [
+        (name, replace(row, annotations={"reason": taught[row.id]}) if row.id in taught else row)
+        for name, row in balanced(
+            {name: read_examples(prepared / name / "train.jsonl") for name in present}, taught, seed
+        )
+    ]
     chosen: list[tuple[str, Example, list[int]]] = []
     too_long = 0
     for dataset, row in candidates:
@@ -42,7 +49,7 @@ def choose_prompts(
         stored = settings.default_reasoning == "stored"
         found = [row.annotations.get("reason") if stored else None for _, row, _ in chunk]
         for attempt in range(_ATTEMPTS):
-            missing = [n for n, reasoning in enumerate(found) if reasoning is None]
+            missing = [n for n, default in enumerate(found) if default is None]
             samples = reasoner.complete([chunk[n][2] for n in missing], temperature=1, seed=seed + offset + attempt)
             for n, (continuation,) in zip(missing, samples, strict=True):
                 found[n] = reply.reasoning if (reply := reasoner.read(continuation)) else None
@@ -70,11 +77,18 @@ def choose_prompts(
     return {"prompts": len(rows), "without_default": len(chosen) - len(rows), "too_long": too_long}
 
 
-def balanced(datasets: dict[str, list[Example]], seed: int) -> list[tuple[str, Example]]:
-    """All rows, in an order whose every prefix draws evenly on each dataset and label while they last."""
+def balanced(datasets: dict[str, list[Example]], preferred: Collection[str], seed: int) -> list[tuple[str, Example]]:
+    """All rows, in an order whose every prefix draws evenly on each dataset and label while they last.
+
+    Within each, the rows whose ids are `preferred` come first.
+    """
     rng = random.Random(seed)
     pools = [
-        [(name, row) for row in rng.sample(rows, len(rows)) if row.label == label]
+        [
+            (name, row)
+            for row in sorted(rng.sample(rows, len(rows)), key=lambda row: row.id not in preferred)
+            if row.label == label
+        ]
         for name, rows in datasets.items()
         for label in (0, 1)
     ]

@@ -11,7 +11,7 @@ from deadpan.llm.tokens import chat_frame, encode
 from deadpan.prompts.reasoner import TEMPLATE, Template
 
 if TYPE_CHECKING:
-    from deadpan.config import Lengths
+    from deadpan.config.params import Lengths
 
 _MAX_CHARACTERS_PER_TOKEN = 32  # refuses a huge text without tokenising it
 

@@ -16,8 +16,8 @@ from deadpan.prompts.reasoner import ANSWERS, Reply, parse
 
 
 class Reasoner:
-    def __init__(self, folder: Path, batch_size: int = 64) -> None:
-        self.manifest = read_manifest(folder)
+    def __init__(self, folder: Path, batch_size: int = 64, manifest: Manifest | None = None) -> None:
+        self.manifest = manifest or read_manifest(folder)
         self.name = f"reasoner-{self.manifest.version}"
         self.inference = Inference.model_validate(self.manifest.inference)
         self.batch_size = batch_size

@@ -1,4 +1,7 @@
-"""A supervised start on stored reasoning. The paper has none, but a small model never finds the format without it."""
+"""A supervised start on a teacher's reasoning, or else the starter corpus's.
+
+The paper has none, but a small model never finds the format without it.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,8 @@ from deadpan.prompts.reasoner import Reply, render
 from deadpan.records import Journal, Metrics, read_examples
 
 if TYPE_CHECKING:
-    from deadpan.config import Base, Lengths, Lora, Supervised
+    from deadpan.config.fields import Base
+    from deadpan.config.params import Lengths, Lora, Supervised
 
 
 def train_start(
@@ -30,6 +34,7 @@ def train_start(
     settings: Supervised,
     seed: int,
     examples: Path,
+    reasoning: Path,
     out: Path,
     journal: Journal,
 ) -> Metrics:
@@ -40,7 +45,9 @@ def train_start(
     tokenizer = load_tokenizer(base)
     encode_prompt = PromptEncoder(tokenizer, inference)
     lessons = []
-    for row in read_examples(examples):
+    rows, count = read_examples(reasoning), settings.steps * settings.batch_size
+    rows = random.Random(seed).sample(rows, min(count, len(rows))) or read_examples(examples)
+    for row in rows:
         if "reason" in row.annotations and (prompt := encode_prompt(row.text, row.context)):
             reply = encode(tokenizer, [render(Reply(row.annotations["reason"], row.label))])[0] + [
                 tokenizer.eos_token_id
@@ -49,9 +56,16 @@ def train_start(
     if not lessons:
         raise DeadpanError("No example with reasoning fits in policy.lengths.max_prompt_tokens. Raise that setting.")
     model = trainable_policy(base, lora, seed)
-    chosen = draw(lessons, settings.steps * settings.batch_size, random.Random(seed))
+    chosen = draw(lessons, count, random.Random(seed))
     metrics = fine_tune(model, chosen, settings, base.precision, seed, journal)
-    save_model(out, model, kind="reasoner", base=base, datasets=["starter"], inference=inference)
+    save_model(
+        out,
+        model,
+        kind="reasoner",
+        base=base,
+        datasets=sorted({row.annotations.get("dataset", "starter") for row in rows}),
+        inference=inference,
+    )
     return metrics
 
 

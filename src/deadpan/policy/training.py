@@ -21,7 +21,8 @@ from deadpan.prompts.reasoner import Reply, parse
 from deadpan.records import Dimension, Journal, Metrics, read_jsonl, write_json, write_jsonl
 
 if TYPE_CHECKING:
-    from deadpan.config import Base, Lora, PolicyGrpo
+    from deadpan.config.fields import Base
+    from deadpan.config.params import Lora, PolicyGrpo
 
 
 def train_policy(

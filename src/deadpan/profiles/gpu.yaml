@@ -12,13 +12,62 @@ gate:
   max_bad_share: 0.02
   max_characters: 20000
 
+llm:
+  max_cost: null
+  providers:
+    openai:
+      api: openai
+      key_variable: OPENAI_API_KEY
+      prices: {gpt-6.2-sol: [2, 10]}
+    anthropic:
+      api: anthropic
+      key_variable: ANTHROPIC_API_KEY
+      prices: {claude-sonnet-5-5: [2, 10]}
+    gemini:
+      api: openai
+      url: https://generativelanguage.googleapis.com/v1beta/openai
+      key_variable: GEMINI_API_KEY
+      prices: {gemini-3.8-flash: [0.75, 3.75]}
+    qwen:
+      api: openai
+      url: https://dashscope-intl.aliyuncs.com/compatible-mode/v1
+      key_variable: DASHSCOPE_API_KEY
+      prices: {qwen4-max: [1.5, 4.5]}
+    server: {api: openai, url: "http://127.0.0.1:8080/v1", prices: free}
+    local: {api: transformers, prices: free}
+
+synthesis:
+  enabled: true
+  teacher: {provider: openai, model: gpt-6.2-sol}
+  panel:
+    - {provider: gemini, model: gemini-3.8-flash}
+    - {provider: qwen, model: qwen4-max}
+    - {provider: anthropic, model: claude-sonnet-5-5}
+  critic: {provider: openai, model: gpt-6.2-sol}
+  reasoning:
+    datasets: {ghosh: 500, sarc: 500, iac_v2: 500, isarcasm: 500, redsd: 500}
+    negatives: [irrelevant, omit, swap, flipped]
+  counterfactuals:
+    datasets: {redsd: null, sarc: 2000}
+    files: {}
+    duplex_passes: 1
+  quality:
+    samples: 50
+    scorer:
+      name: FacebookAI/roberta-base
+      revision: null
+      precision: float32
+    scorer_layer: 10
+
 detector:
   base:
     name: FacebookAI/roberta-base
     revision: null
     precision: auto
   training:
-    datasets: {ghosh: 0.6, sarc: 1, iac_v2: 1, isarcasm: 1.3, redsd: 2, mustard: 1, csc: 0.4, starter: 0.7}
+    datasets: {ghosh: 0.5, sarc: 0.9, iac_v2: 1.1, isarcasm: 1.3, redsd: 2, mustard: 1, csc: 0.4, starter: 0.7}
+    layers: null
+    dropout: 0.1
     passages: 600
     epochs: 3
     batch_size: 32
@@ -32,7 +81,8 @@ detector:
     max_rows: null
 
 pairs:
-  mismatched_per_text: 8
+  starter: true
+  mismatched_per_text: 4
 
 grm:
   base:

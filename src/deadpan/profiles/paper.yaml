@@ -12,6 +12,53 @@ gate:
   max_bad_share: 0.02
   max_characters: 20000
 
+llm:
+  max_cost: null
+  providers:
+    openai:
+      api: openai
+      key_variable: OPENAI_API_KEY
+      prices: {gpt-6.2-sol: [2, 10]}
+    anthropic:
+      api: anthropic
+      key_variable: ANTHROPIC_API_KEY
+      prices: {claude-sonnet-5-5: [2, 10]}
+    gemini:
+      api: openai
+      url: https://generativelanguage.googleapis.com/v1beta/openai
+      key_variable: GEMINI_API_KEY
+      prices: {gemini-3.8-flash: [0.75, 3.75]}
+    qwen:
+      api: openai
+      url: https://dashscope-intl.aliyuncs.com/compatible-mode/v1
+      key_variable: DASHSCOPE_API_KEY
+      prices: {qwen4-max: [1.5, 4.5]}
+    server: {api: openai, url: "http://127.0.0.1:8080/v1", prices: free}
+    local: {api: transformers, prices: free}
+
+synthesis:
+  enabled: true
+  teacher: {provider: openai, model: gpt-6.2-sol}
+  panel:
+    - {provider: gemini, model: gemini-3.8-flash}
+    - {provider: qwen, model: qwen4-max}
+    - {provider: anthropic, model: claude-sonnet-5-5}
+  critic: {provider: openai, model: gpt-6.2-sol}
+  reasoning:
+    datasets: {ghosh: null, sarc: null, iac_v2: null, isarcasm: null, semeval: null}
+    negatives: [irrelevant, omit, swap]
+  counterfactuals:
+    datasets: {redsd: null}
+    files: {}
+    duplex_passes: 2
+  quality:
+    samples: 50
+    scorer:
+      name: FacebookAI/roberta-base
+      revision: null
+      precision: float32
+    scorer_layer: 10
+
 detector:
   base:
     name: FacebookAI/roberta-base
@@ -19,6 +66,8 @@ detector:
     precision: auto
   training:
     datasets: {redsd: 1}
+    layers: null
+    dropout: 0.1
     passages: 0
     epochs: 8
     batch_size: 16
@@ -32,6 +81,7 @@ detector:
     max_rows: null
 
 pairs:
+  starter: false
   mismatched_per_text: 1
 
 grm:

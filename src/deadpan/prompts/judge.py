@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from deadpan.prompts.tags import one_line
 from deadpan.records import Dimension
 
 THINK = "Let's think about which of these two sarcastic reasons is better step by step.\n"
@@ -22,12 +23,12 @@ _REPLY = re.compile(rf"[^\n]*\S[^\n]*\n{re.escape(ASK)}({'|'.join(VERDICTS)})")
 
 def prompt_pieces(text: str, context: Sequence[str], dimension: Dimension, first: str, second: str) -> list[str]:
     """The prompt, in pieces that are tokenised apart: the two reasonings are pieces 1 and 3."""
-    earlier = "".join(f"Earlier: {_line(turn)}\n" for turn in context)
+    earlier = "".join(f"Earlier: {one_line(turn)}\n" for turn in context)
     return [
-        f"{earlier}Text: {_line(text)}\nFirst {dimension} reason:",
-        f" {_line(first)}",
+        f"{earlier}Text: {one_line(text)}\nFirst {dimension} reason:",
+        f" {one_line(first)}",
         f"\nSecond {dimension} reason:",
-        f" {_line(second)}",
+        f" {one_line(second)}",
         f"\n{THINK}",
     ]
 
@@ -44,8 +45,3 @@ def parse_verdict(reply: str) -> str | None:
     """`First` or `Second`, or None unless the reply is exactly a judgement, the question and a verdict."""
     match = _REPLY.fullmatch(reply.strip())
     return match[1] if match else None
-
-
-def _line(text: str) -> str:
-    # On one line, a text cannot pose as another field of the prompt.
-    return " ".join(text.split())

@@ -12,6 +12,16 @@ from dataclasses import dataclass
 from deadpan.records import DIMENSIONS, Reasoning
 
 ANSWERS = ("no", "yes")  # indexed by label
+HINTS: Reasoning = {
+    "language": "key words, rhetorical devices, punctuation, style",
+    "context": "topic, culture, shared expectations, common knowledge",
+    "emotion": "feeling words, symbols, any reversal of feeling",
+}
+
+
+def render_reasoning(reasoning: Reasoning) -> str:
+    sections = "".join(f"({n}){name}: {reasoning[name]}\n" for n, name in enumerate(DIMENSIONS, 1))
+    return f"<reason>\n{sections}</reason>"
 
 
 @dataclass(frozen=True)
@@ -28,13 +38,7 @@ class Template:
 
 TEMPLATE = Template(
     instruction=(
-        "Is the text sarcastic? Reply in this format:\n"
-        "<reason>\n"
-        "(1)language: key words, rhetorical devices, punctuation, style\n"
-        "(2)context: topic, culture, shared expectations, common knowledge\n"
-        "(3)emotion: feeling words, symbols, any reversal of feeling\n"
-        "</reason>\n"
-        "<answer> yes or no </answer>\n"
+        f"Is the text sarcastic? Reply in this format:\n{render_reasoning(HINTS)}\n<answer> yes or no </answer>\n"
     ),
     earlier="Earlier turn: ",
     text="Text: ",
@@ -53,8 +57,7 @@ _ORDER = ["<reason>", *(f"({n}){name}:" for n, name in enumerate(DIMENSIONS, 1))
 
 
 def render(reply: Reply) -> str:
-    sections = "".join(f"({n}){name}: {reply.reasoning[name]}\n" for n, name in enumerate(DIMENSIONS, 1))
-    return f"<reason>\n{sections}</reason>\n<answer> {ANSWERS[reply.label]} </answer>"
+    return f"{render_reasoning(reply.reasoning)}\n<answer> {ANSWERS[reply.label]} </answer>"
 
 
 def parse(completion: str) -> Reply | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,25 +12,41 @@ from great_expectations import expectations as expect
 
 from deadpan.data.cleaning import LABEL_TAG
 from deadpan.data.gate import Suite, bad_rows, holds
-from deadpan.records import DIMENSIONS, PAIR_KINDS, Journal, Metrics, Pair, read_examples, write_jsonl
+from deadpan.records import (
+    DIMENSIONS,
+    PAIR_KINDS,
+    STRATEGIES,
+    Example,
+    Journal,
+    Metrics,
+    Pair,
+    read_examples,
+    stable_fraction,
+    write_jsonl,
+)
 from deadpan.synthesis.pairs import mismatched_pairs, synthesized_pairs
 
 if TYPE_CHECKING:
-    from deadpan.config import Gate, Pairs
+    from deadpan.config.params import Gate, Pairs
 
 _TEXTS = ("text", "better", "worse", "strength", "flaw")
-_STRATEGIES = ["irrelevant", "omit", "swap", "inaccurate", "mismatched"]
+_STRATEGIES = [*STRATEGIES, "inaccurate", "mismatched"]
 
 
 def build_pairs(
-    *, settings: Pairs, gate: Gate, starter: Path, out: Path, quarantine: Path, journal: Journal
+    *, settings: Pairs, gate: Gate, starter: Path, reasoning: Path, out: Path, quarantine: Path, journal: Journal
 ) -> Metrics:
+    taught: dict[str, list[Example]] = {"train": [], "dev": [], "test": []}
+    for row in read_examples(reasoning):
+        taught[_split_of(row)].append(replace(row, id=f"taught-{row.id}"))
     pairs = {}
-    for split in ("train", "dev", "test"):
-        rows = read_examples(starter / f"{split}.jsonl")
+    for split, own in taught.items():
+        rows = read_examples(starter / f"{split}.jsonl") if settings.starter else []
         # Held-out pairs depend on no setting, so that every run is scored on the same ones.
         per_text = settings.mismatched_per_text if split == "train" else 1
-        pairs[split] = synthesized_pairs(rows) + mismatched_pairs(rows, per_text, seed=0)
+        pairs[split] = [
+            pair for part in (rows, own) for pair in synthesized_pairs(part) + mismatched_pairs(part, per_text, seed=0)
+        ]
     passed, bad = gate_pairs(pairs, gate)
     for split, kept in passed.items():
         write_jsonl(out / f"{split}.jsonl", kept)
@@ -69,3 +86,10 @@ def gate_pairs(
         if position not in bad:
             passed[split].append(pair)
     return passed, [{"reasons": why, **vars(rows[at][1])} for at, why in bad.items()]
+
+
+def _split_of(row: Example) -> str:
+    """A teacher sees training rows only, so some of those are held out from the reward models."""
+    if row.annotations["dataset"] == "starter":  # its stored pairs are in training
+        return "train"
+    return {0: "test", 1: "dev"}.get(int(10 * stable_fraction("pairs", row.group)), "train")

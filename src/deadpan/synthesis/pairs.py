@@ -21,7 +21,8 @@ def synthesized_pairs(rows: Sequence[Example]) -> list[Pair]:
             text=row.text,
             context=row.context,
             better=row.annotations["reason"][entry["dimension"]],
-            **entry,
+            dataset=row.annotations.get("dataset", "starter"),
+            **{key: entry[key] for key in ("dimension", "worse", "strategy", "strength", "flaw")},
         )
         for row in rows
         for number, entry in enumerate(row.annotations.get("pairs", []))
@@ -54,6 +55,7 @@ def mismatched_pairs(rows: Sequence[Example], per_text: int, seed: int) -> list[
                             strategy="mismatched",
                             strength=strength,
                             flaw=MISMATCHED_FLAW,
+                            dataset=row.annotations.get("dataset", "starter"),
                         )
                         for other in others[:1]
                     ]

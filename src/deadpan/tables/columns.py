@@ -38,13 +38,13 @@ def find_header(rows: Sequence[Sequence[Any]], wanted: str | None) -> tuple[int,
     # Titles are narrower than the table. The header may be too, by the unnamed index column that pandas writes.
     wide = [count > 0 and count + is_blank(row[0]) >= usual for row, count in zip(rows, filled, strict=True)]
     first = wide.index(True)
-    named = [
+    found = [
         n for n, row in enumerate(rows[:30]) if any(simple(cell) in names for cell in row if isinstance(cell, str))
     ]
-    for n in named:
+    for n in found:
         if wide[n] and (n == first or (usual > 1 and not filled[n - 1] and _like_names(rows[n]))):
             return n, True
-    if first - 1 in named and not _like_names(rows[first]):  # a header whose rows are too wide
+    if first - 1 in found and not _like_names(rows[first]):  # a header whose rows are too wide
         return first - 1, True
     return first, False
 
@@ -67,19 +67,19 @@ def text_column(columns: Sequence[str], sample: Sequence[Sequence[Any]], wanted:
     if wanted:
         return column_named(columns, wanted, "--text-column")
     # `comments` is as often a count as a text.
-    usual = [n for n in _named(columns, TEXT_NAMES) if not _is_numeric([row[n] for row in sample])]
-    named = _named(columns, {"text"}) or usual
-    if len(named) == 1:
-        return named[0]
+    usual = [n for n in named(columns, TEXT_NAMES) if not _is_numeric([row[n] for row in sample])]
+    found = named(columns, {"text"}) or usual
+    if len(found) == 1:
+        return found[0]
     prose = [n for n in range(len(columns)) if _is_prose([row[n] for row in sample])]
-    if not named and not _like_names(columns):
+    if not found and not _like_names(columns):
         raise DeadpanError(
             f"The first row ({_listed(columns)}) looks like data, not a header. Add a header row that names the "
             "text column `text`, or name the column with --text-column."
         )
-    candidates = named or prose or list(range(len(columns)))
+    candidates = found or prose or list(range(len(columns)))
     candidates += [
-        n for n, name in enumerate(columns) if not named and n not in candidates and simple(name) == "subject"
+        n for n, name in enumerate(columns) if not found and n not in candidates and simple(name) == "subject"
     ]
     if len(candidates) == 1 and not _SUMMARIES.search(simple(columns[candidates[0]])):
         return candidates[0]
@@ -92,19 +92,19 @@ def text_column(columns: Sequence[str], sample: Sequence[Sequence[Any]], wanted:
 def context_column(columns: Sequence[str], wanted: str | None) -> int | None:
     if wanted:
         return column_named(columns, wanted, "--context-column")
-    return next(iter(_named(columns, {"context"})), None)
+    return next(iter(named(columns, {"context"})), None)
 
 
 def label_column(columns: Sequence[str], wanted: str | None) -> int:
     if wanted:
         return column_named(columns, wanted, "--label-column")
-    named = _named(columns, LABEL_NAMES)
-    if len(named) != 1:
-        candidates = _listed([columns[n] for n in named] or columns)
+    found = named(columns, LABEL_NAMES)
+    if len(found) != 1:
+        candidates = _listed([columns[n] for n in found] or columns)
         raise DeadpanError(
             f"It is not clear which column holds the labels: {candidates}. Choose one with --label-column."
         )
-    return named[0]
+    return found[0]
 
 
 def as_text(cell: object) -> str:
@@ -121,7 +121,7 @@ def as_turns(cell: object) -> list[str]:
     return [turn for turn in map(as_text, cell if isinstance(cell, list) else [cell]) if turn]
 
 
-def _named(columns: Sequence[str], names: Collection[str]) -> list[int]:
+def named(columns: Sequence[str], names: Collection[str]) -> list[int]:
     return [n for n, name in enumerate(columns) if simple(name) in names]
 
 

@@ -29,6 +29,7 @@ class Output:
     table: Table
     fields: list[str]  # of a prediction
     suffix: str
+    wrapped: bool = False  # a workbook for reading long cells in
 
     @property
     def added(self) -> list[str]:
@@ -104,6 +105,9 @@ def _workbook(path: Path, output: Output, scored: Scored) -> None:
 
     with Workbook(path, {"constant_memory": True, "remove_timezone": True, "use_zip64": True}) as book:
         sheet = book.add_worksheet()
+        if output.wrapped:
+            sheet.set_column(0, len(output.added) - 1, 36, book.add_format({"text_wrap": True, "valign": "top"}))
+            sheet.freeze_panes(1, 0)
         moments = {
             datetime.datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
             datetime.date: book.add_format({"num_format": "yyyy-mm-dd"}),

@@ -1,4 +1,4 @@
-"""The settings in a workspace's `params.yaml`. Unknown keys are errors."""
+"""The whole of `params.yaml`, with the settings of the data and the models."""
 
 from __future__ import annotations
 
@@ -7,30 +7,17 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
+from deadpan.config.fields import Base, Name, OwnFile, Positive, Section, Share, Weight
+from deadpan.config.synthesis import Access, Synthesis
 from deadpan.errors import DeadpanError
 from deadpan.records import Dimension
 
 Profile = Literal["quick", "cpu", "gpu", "paper"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
 Dataset = Literal["ghosh", "sarc", "iac_v2", "isarcasm", "semeval", "redsd", "mustard", "csc", "starter"]
-Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
-Precision = Literal["auto", "float32", "bfloat16"]
-Share = Annotated[float, Field(ge=0, le=1)]
-Positive = Annotated[float, Field(gt=0)]
-Weight = Annotated[float, Field(ge=0)]
 Votes = Annotated[int, Field(ge=2, multiple_of=2)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class Base(Section):
-    name: Annotated[str, Field(min_length=1)]
-    revision: str | None
-    precision: Precision
 
 
 class Lora(Section):
@@ -81,13 +68,6 @@ class KScaling(Section):
     voting: Voting
 
 
-class OwnFile(Section):
-    file: str
-    text_column: str | None = None
-    label_column: str | None = None
-    context_column: str | None = None
-
-
 class Data(Section):
     datasets: list[Dataset]
     files: dict[Name, OwnFile]
@@ -101,6 +81,7 @@ class Gate(Section):
 
 
 class Pairs(Section):
+    starter: bool
     mismatched_per_text: PositiveInt
 
 
@@ -151,6 +132,8 @@ class Evaluation(Scoring):
 
 class DetectorTraining(Optimiser):
     datasets: Annotated[dict[Name, Positive], Field(min_length=1)]
+    layers: Annotated[int, Field(ge=2)] | None
+    dropout: Annotated[float, Field(ge=0, lt=1)]
     passages: NonNegativeInt
     epochs: Positive
     batch_size: PositiveInt
@@ -169,6 +152,8 @@ class Params(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)]
     data: Data
     gate: Gate
+    llm: Access
+    synthesis: Synthesis
     detector: Detector
     pairs: Pairs
     grm: Grm
@@ -181,14 +166,35 @@ class Params(Section):
             raise ValueError("data.datasets must list starter, which holds the reward models' pairs")
         if taken := sorted(set(self.data.files) & set(get_args(Dataset))):
             raise ValueError(f"data.files uses the name {taken[0]}, which belongs to a built-in dataset")
-        for key in ("policy.prompts.datasets", "detector.training.datasets"):
+        synthesized = ("synthesis.reasoning.datasets", "synthesis.counterfactuals.datasets") * self.synthesis.enabled
+        for key in ("policy.prompts.datasets", "detector.training.datasets", *synthesized):
             if missing := sorted(set(self.at(key)) - {*self.data.datasets, *self.data.files}):
                 raise ValueError(f"{key} lists {', '.join(missing)}, but data.datasets does not, nor does data.files")
         if not any(self.policy.grpo.stage_steps):
             raise ValueError("policy.grpo.stage_steps must give at least one stage a step")
-        for key in ("data.datasets", "policy.prompts.datasets", "policy.grpo.dimensions"):
+        for key in (
+            "data.datasets",
+            "policy.prompts.datasets",
+            "policy.grpo.dimensions",
+            "synthesis.reasoning.negatives",
+        ):
             if len(set(self.at(key))) < len(self.at(key)):
                 raise ValueError(f"{key} lists a name twice")
+        return self
+
+    @model_validator(mode="after")
+    def _can_synthesize(self) -> Self:
+        if not (self.pairs.starter or self.synthesis.enabled):
+            raise ValueError(
+                "pairs.starter and synthesis.enabled are both false, which leaves the reward models no pairs"
+            )
+        if taken := sorted(set(self.synthesis.counterfactuals.files) & {*get_args(Dataset), *self.data.files}):
+            raise ValueError(f"synthesis.counterfactuals.files uses the name {taken[0]}, which belongs to a dataset")
+        for llm in self.synthesis.roles:
+            if not (provider := self.llm.providers.get(llm.provider)):
+                raise ValueError(f"synthesis names the provider {llm.provider}, which is not in llm.providers")
+            if provider.prices != "free" and llm.model not in provider.prices:
+                raise ValueError(f"llm.providers.{llm.provider}.prices needs {llm.model}: [dollars in, dollars out]")
         return self
 
     def at(self, key: str) -> Any:
@@ -200,7 +206,7 @@ class Params(Section):
 
 
 def profile_file(profile: str) -> Path:
-    return Path(__file__).parent / "profiles" / f"{profile}.yaml"
+    return Path(__file__).parents[1] / "profiles" / f"{profile}.yaml"
 
 
 def read_params(path: Path) -> Params:

@@ -1,0 +1,1 @@
+"""The settings in a workspace's `params.yaml`. Unknown keys are errors."""
