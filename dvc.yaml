@@ -81,6 +81,7 @@ stages:
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/prediction.py
     - src/deadpan/preprocessing.py
@@ -141,6 +142,7 @@ stages:
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/prediction.py
     - src/deadpan/preprocessing.py
@@ -198,6 +200,7 @@ stages:
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/prediction.py
     - src/deadpan/preprocessing.py
@@ -256,6 +259,8 @@ stages:
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/ranks.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/supervised.py
     - src/deadpan/llm/training.py
     - src/deadpan/metrics.py
@@ -320,14 +325,24 @@ stages:
     deps:
     - data/pairs/train.jsonl
     - src/deadpan/digests.py
+    - src/deadpan/display.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
     - src/deadpan/grm/supervised.py
     - src/deadpan/hub.py
+    - src/deadpan/llm/client/anthropic_api.py
+    - src/deadpan/llm/client/costs.py
+    - src/deadpan/llm/client/line.py
+    - src/deadpan/llm/client/messages.py
+    - src/deadpan/llm/client/openai_api.py
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/probes.py
+    - src/deadpan/llm/ranks.py
+    - src/deadpan/llm/served.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/supervised.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
@@ -347,14 +362,24 @@ stages:
     - data/pairs/train.jsonl
     - models/grm/shared
     - src/deadpan/digests.py
+    - src/deadpan/display.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
     - src/deadpan/grm/supervised.py
     - src/deadpan/hub.py
+    - src/deadpan/llm/client/anthropic_api.py
+    - src/deadpan/llm/client/costs.py
+    - src/deadpan/llm/client/line.py
+    - src/deadpan/llm/client/messages.py
+    - src/deadpan/llm/client/openai_api.py
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/probes.py
+    - src/deadpan/llm/ranks.py
+    - src/deadpan/llm/served.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/supervised.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
@@ -373,19 +398,32 @@ stages:
     - data/pairs/train.jsonl
     - models/grm/language_supervised
     - src/deadpan/digests.py
+    - src/deadpan/display.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
     - src/deadpan/grm/reinforcement.py
     - src/deadpan/grm/supervised.py
     - src/deadpan/hub.py
+    - src/deadpan/llm/client/anthropic_api.py
+    - src/deadpan/llm/client/costs.py
+    - src/deadpan/llm/client/line.py
+    - src/deadpan/llm/client/messages.py
+    - src/deadpan/llm/client/openai_api.py
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/grpo.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/probes.py
+    - src/deadpan/llm/ranks.py
+    - src/deadpan/llm/served.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/supervised.py
+    - src/deadpan/llm/token_scores.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
+    - src/deadpan/llm/vllm.py
+    - src/deadpan/processes.py
     - src/deadpan/prompts/judge.py
     - src/deadpan/prompts/tags.py
     - src/deadpan/records.py
@@ -401,16 +439,26 @@ stages:
     - data/pairs
     - models/grm/language
     - src/deadpan/digests.py
+    - src/deadpan/display.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
     - src/deadpan/grm/scaling.py
+    - src/deadpan/grm/stopping.py
     - src/deadpan/grm/voting.py
     - src/deadpan/hub.py
     - src/deadpan/intervals.py
+    - src/deadpan/llm/client/anthropic_api.py
+    - src/deadpan/llm/client/costs.py
+    - src/deadpan/llm/client/line.py
+    - src/deadpan/llm/client/messages.py
+    - src/deadpan/llm/client/openai_api.py
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/probes.py
+    - src/deadpan/llm/served.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/prompts/judge.py
     - src/deadpan/prompts/tags.py
@@ -427,14 +475,24 @@ stages:
     - data/pairs/train.jsonl
     - models/grm/shared
     - src/deadpan/digests.py
+    - src/deadpan/display.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
     - src/deadpan/grm/supervised.py
     - src/deadpan/hub.py
+    - src/deadpan/llm/client/anthropic_api.py
+    - src/deadpan/llm/client/costs.py
+    - src/deadpan/llm/client/line.py
+    - src/deadpan/llm/client/messages.py
+    - src/deadpan/llm/client/openai_api.py
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/probes.py
+    - src/deadpan/llm/ranks.py
+    - src/deadpan/llm/served.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/supervised.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
@@ -453,19 +511,32 @@ stages:
     - data/pairs/train.jsonl
     - models/grm/context_supervised
     - src/deadpan/digests.py
+    - src/deadpan/display.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
     - src/deadpan/grm/reinforcement.py
     - src/deadpan/grm/supervised.py
     - src/deadpan/hub.py
+    - src/deadpan/llm/client/anthropic_api.py
+    - src/deadpan/llm/client/costs.py
+    - src/deadpan/llm/client/line.py
+    - src/deadpan/llm/client/messages.py
+    - src/deadpan/llm/client/openai_api.py
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/grpo.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/probes.py
+    - src/deadpan/llm/ranks.py
+    - src/deadpan/llm/served.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/supervised.py
+    - src/deadpan/llm/token_scores.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
+    - src/deadpan/llm/vllm.py
+    - src/deadpan/processes.py
     - src/deadpan/prompts/judge.py
     - src/deadpan/prompts/tags.py
     - src/deadpan/records.py
@@ -481,16 +552,26 @@ stages:
     - data/pairs
     - models/grm/context
     - src/deadpan/digests.py
+    - src/deadpan/display.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
     - src/deadpan/grm/scaling.py
+    - src/deadpan/grm/stopping.py
     - src/deadpan/grm/voting.py
     - src/deadpan/hub.py
     - src/deadpan/intervals.py
+    - src/deadpan/llm/client/anthropic_api.py
+    - src/deadpan/llm/client/costs.py
+    - src/deadpan/llm/client/line.py
+    - src/deadpan/llm/client/messages.py
+    - src/deadpan/llm/client/openai_api.py
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/probes.py
+    - src/deadpan/llm/served.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/prompts/judge.py
     - src/deadpan/prompts/tags.py
@@ -507,14 +588,24 @@ stages:
     - data/pairs/train.jsonl
     - models/grm/shared
     - src/deadpan/digests.py
+    - src/deadpan/display.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
     - src/deadpan/grm/supervised.py
     - src/deadpan/hub.py
+    - src/deadpan/llm/client/anthropic_api.py
+    - src/deadpan/llm/client/costs.py
+    - src/deadpan/llm/client/line.py
+    - src/deadpan/llm/client/messages.py
+    - src/deadpan/llm/client/openai_api.py
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/probes.py
+    - src/deadpan/llm/ranks.py
+    - src/deadpan/llm/served.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/supervised.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
@@ -533,19 +624,32 @@ stages:
     - data/pairs/train.jsonl
     - models/grm/emotion_supervised
     - src/deadpan/digests.py
+    - src/deadpan/display.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
     - src/deadpan/grm/reinforcement.py
     - src/deadpan/grm/supervised.py
     - src/deadpan/hub.py
+    - src/deadpan/llm/client/anthropic_api.py
+    - src/deadpan/llm/client/costs.py
+    - src/deadpan/llm/client/line.py
+    - src/deadpan/llm/client/messages.py
+    - src/deadpan/llm/client/openai_api.py
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/grpo.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/probes.py
+    - src/deadpan/llm/ranks.py
+    - src/deadpan/llm/served.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/supervised.py
+    - src/deadpan/llm/token_scores.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
+    - src/deadpan/llm/vllm.py
+    - src/deadpan/processes.py
     - src/deadpan/prompts/judge.py
     - src/deadpan/prompts/tags.py
     - src/deadpan/records.py
@@ -561,16 +665,26 @@ stages:
     - data/pairs
     - models/grm/emotion
     - src/deadpan/digests.py
+    - src/deadpan/display.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
     - src/deadpan/grm/scaling.py
+    - src/deadpan/grm/stopping.py
     - src/deadpan/grm/voting.py
     - src/deadpan/hub.py
     - src/deadpan/intervals.py
+    - src/deadpan/llm/client/anthropic_api.py
+    - src/deadpan/llm/client/costs.py
+    - src/deadpan/llm/client/line.py
+    - src/deadpan/llm/client/messages.py
+    - src/deadpan/llm/client/openai_api.py
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/probes.py
+    - src/deadpan/llm/served.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/prompts/judge.py
     - src/deadpan/prompts/tags.py
@@ -599,12 +713,22 @@ stages:
     - data/prepared/starter/train.jsonl
     - data/synthesized/reasoning.jsonl
     - src/deadpan/digests.py
+    - src/deadpan/display.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/hub.py
+    - src/deadpan/llm/client/anthropic_api.py
+    - src/deadpan/llm/client/costs.py
+    - src/deadpan/llm/client/line.py
+    - src/deadpan/llm/client/messages.py
+    - src/deadpan/llm/client/openai_api.py
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/probes.py
+    - src/deadpan/llm/ranks.py
+    - src/deadpan/llm/served.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/supervised.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
@@ -627,12 +751,21 @@ stages:
     - data/synthesized/reasoning.jsonl
     - models/reasoner_start
     - src/deadpan/digests.py
+    - src/deadpan/display.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/hub.py
+    - src/deadpan/llm/client/anthropic_api.py
+    - src/deadpan/llm/client/costs.py
+    - src/deadpan/llm/client/line.py
+    - src/deadpan/llm/client/messages.py
+    - src/deadpan/llm/client/openai_api.py
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/probes.py
+    - src/deadpan/llm/served.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/policy/defaults.py
     - src/deadpan/policy/encoding.py
@@ -657,22 +790,36 @@ stages:
     - models/grm/context
     - models/grm/emotion
     - src/deadpan/digests.py
+    - src/deadpan/display.py
     - src/deadpan/errors.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py
+    - src/deadpan/grm/stopping.py
     - src/deadpan/grm/voting.py
     - src/deadpan/hub.py
+    - src/deadpan/llm/client/anthropic_api.py
+    - src/deadpan/llm/client/costs.py
+    - src/deadpan/llm/client/line.py
+    - src/deadpan/llm/client/messages.py
+    - src/deadpan/llm/client/openai_api.py
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/grpo.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/probes.py
+    - src/deadpan/llm/ranks.py
+    - src/deadpan/llm/served.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/supervised.py
+    - src/deadpan/llm/token_scores.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
+    - src/deadpan/llm/vllm.py
     - src/deadpan/policy/encoding.py
     - src/deadpan/policy/rewards.py
     - src/deadpan/policy/start.py
     - src/deadpan/policy/training.py
+    - src/deadpan/processes.py
     - src/deadpan/prompts/judge.py
     - src/deadpan/prompts/reasoner.py
     - src/deadpan/prompts/tags.py
@@ -694,15 +841,24 @@ stages:
     - data/prepared
     - models/reasoner_start
     - src/deadpan/digests.py
+    - src/deadpan/display.py
     - src/deadpan/errors.py
     - src/deadpan/evaluation/held_out.py
     - src/deadpan/evaluation/reasoner.py
     - src/deadpan/folder.py
     - src/deadpan/hub.py
     - src/deadpan/intervals.py
+    - src/deadpan/llm/client/anthropic_api.py
+    - src/deadpan/llm/client/costs.py
+    - src/deadpan/llm/client/line.py
+    - src/deadpan/llm/client/messages.py
+    - src/deadpan/llm/client/openai_api.py
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/probes.py
+    - src/deadpan/llm/served.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/metrics.py
     - src/deadpan/policy/encoding.py
@@ -726,15 +882,24 @@ stages:
     - data/prepared
     - models/reasoner
     - src/deadpan/digests.py
+    - src/deadpan/display.py
     - src/deadpan/errors.py
     - src/deadpan/evaluation/held_out.py
     - src/deadpan/evaluation/reasoner.py
     - src/deadpan/folder.py
     - src/deadpan/hub.py
     - src/deadpan/intervals.py
+    - src/deadpan/llm/client/anthropic_api.py
+    - src/deadpan/llm/client/costs.py
+    - src/deadpan/llm/client/line.py
+    - src/deadpan/llm/client/messages.py
+    - src/deadpan/llm/client/openai_api.py
     - src/deadpan/llm/decoding.py
     - src/deadpan/llm/kernels.py
     - src/deadpan/llm/loading.py
+    - src/deadpan/llm/probes.py
+    - src/deadpan/llm/served.py
+    - src/deadpan/llm/stack.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/metrics.py
     - src/deadpan/policy/encoding.py

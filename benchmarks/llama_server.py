@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import json
-import socket
-import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import gguf
-import httpx
+
+from deadpan.llm.vllm import free_port, is_ready
+from deadpan.processes import leashed
 
 
 def write_gguf(model: Any, tokenizer: Any, path: Path) -> Path:
@@ -64,16 +64,10 @@ def write_gguf(model: Any, tokenizer: Any, path: Path) -> Path:
 @contextmanager
 def serving(model: Path, *options: str) -> Iterator[str]:
     """The server's address, once it is ready."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     command = ["llama-server", "--model", str(model), "--host", "127.0.0.1", "--port", str(port), "--log-disable"]
-    with subprocess.Popen([*command, *options]) as server:
-        try:
-            while server.poll() is None:
-                with suppress(httpx.HTTPError):
-                    httpx.get(f"http://127.0.0.1:{port}/health").raise_for_status()
-                    break
-                time.sleep(0.2)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.terminate()
+    url = f"http://127.0.0.1:{port}"
+    with leashed([*command, *options], {}) as server:
+        while server.poll() is None and not is_ready(url):
+            time.sleep(0.2)
+        yield url

@@ -5,7 +5,7 @@ from prefect import flow
 from deadpan.pipeline.flow_run import flow_run
 from deadpan.records import DIMENSIONS
 from flows.synthesize import synthesis_steps
-from tasks.steps import run_step
+from tasks.steps import run_side_by_side, run_step
 
 
 @flow
@@ -40,15 +40,13 @@ def train(refresh: list[str] | None = None) -> None:
 
         run_step("pairs")
         run_step("grm_shared")
-        for dimension in DIMENSIONS:
-            run_step(f"grm_supervised_{dimension}")
-            run_step(f"grm_grpo_{dimension}")
-            run_step(f"grm_score_{dimension}")
+        run_side_by_side(
+            {name: [f"grm_supervised_{name}", f"grm_grpo_{name}", f"grm_score_{name}"] for name in DIMENSIONS}
+        )
         run_step("k_scaling")
 
         run_step("policy_start")
         run_step("policy_prompts")
         run_step("policy_grpo")
 
-        run_step("evaluate_reasoner_start")
-        run_step("evaluate_reasoner")
+        run_side_by_side({"before": ["evaluate_reasoner_start"], "after": ["evaluate_reasoner"]})

@@ -2,6 +2,7 @@ import os
 import random
 import re
 import string
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -164,3 +165,24 @@ def provider():
 
     with Provider() as running:
         yield running
+
+
+def random_adapter(base, seed=0, std=0.05):
+    import torch
+
+    from deadpan.config.params import Lora
+    from deadpan.llm.loading import load_base, with_new_adapter
+
+    model = with_new_adapter(load_base(base), Lora(rank=4, alpha=8), seed)
+    for name, weight in model.named_parameters():
+        if "lora_B" in name:
+            torch.nn.init.normal_(weight, std=std)
+    return model
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return found

@@ -1,10 +1,18 @@
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, GemmaConfig, MistralConfig, Qwen2Config, Qwen3Config
+from transformers import (
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    GemmaConfig,
+    MistralConfig,
+    Olmo2Config,
+    Qwen2Config,
+    Qwen3Config,
+)
 
 from deadpan.config.params import Lora
 from deadpan.errors import DeadpanError
-from deadpan.llm.decoding import Sampling, _draw, sample
+from deadpan.llm.decoding import Sampling, _draw, autocast, sample
 from deadpan.llm.loading import load_base, load_weights, with_frozen_adapters, with_new_adapter
 from deadpan.llm.supervised import weighted_loss
 from deadpan.llm.tokens import chat_frame, distinct_first_tokens, encode
@@ -22,10 +30,13 @@ TINY = {
 }
 
 
-@pytest.mark.parametrize("config", [Qwen2Config, Qwen3Config, GemmaConfig])
+@pytest.mark.parametrize("config", [Qwen2Config, Qwen3Config, GemmaConfig, Olmo2Config])
 def test_shared_prompts_give_the_logits_of_plain_forward_passes(config, tmp_path):
     torch.manual_seed(0)
-    plain = AutoModelForCausalLM.from_config(config(**TINY)).eval()
+    plain = AutoModelForCausalLM.from_config(config(**TINY, eos_token_id=2)).eval()
+    for weight in plain.parameters():
+        if weight.ndim == 1:  # biases and norms start at values that would hide their absence
+            weight.data += 0.2 * torch.randn_like(weight)
     plain.save_pretrained(tmp_path)
     stop, suffix = range(8), [30, 31, 32]
     how = Sampling(count=3, max_tokens=7, temperature=4, stop=stop, batch_size=9, watch=range(40), suffix=suffix)
@@ -51,9 +62,24 @@ def test_greedy_sampling_is_generate(base):
         assert continuation.tokens == expected[0, len(prompt) :].tolist()
 
 
+def test_sampling_in_bfloat16_follows_the_adapter_as_it_changes(base):
+    model = with_new_adapter(load_base(base.model_copy(update={"precision": "bfloat16"})), Lora(rank=4, alpha=8), 0)
+    found = []
+    for _ in range(2):
+        ((continuation,),) = sample(model, PROMPTS[:1], Sampling(1, 1, 0, [], 1, watch=range(200)))
+        with autocast(model):
+            expected = model(input_ids=torch.tensor(PROMPTS[:1])).logits[0, -1, :200].float()
+        torch.testing.assert_close(continuation.watched_TW[0], expected, atol=0.2, rtol=0.02)
+        found.append(expected)
+        for name, weight in model.named_parameters():
+            if "lora_B" in name:
+                torch.nn.init.normal_(weight, std=0.3)
+    assert (found[0] - found[1]).abs().max() > 1
+
+
 def test_tokens_are_drawn_at_the_temperature():
     logits = torch.tensor([0.0, 1.0, -torch.inf, 2.0])
-    drawn = _draw(logits.repeat(40_000, 1), 0.7, torch.Generator().manual_seed(0))
+    drawn = _draw(logits.repeat(40_000, 1), 0.7, torch.rand(40_000, generator=torch.Generator().manual_seed(0)))
     torch.testing.assert_close(drawn.bincount() / len(drawn), (logits / 0.7).softmax(0), atol=0.01, rtol=0)
     assert 2 not in drawn
 

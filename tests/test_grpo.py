@@ -1,14 +1,19 @@
 import copy
+import inspect
+from pathlib import Path
 
 import pytest
 import torch
-from conftest import MemoryJournal
+from conftest import MemoryJournal, random_adapter
 from transformers import AutoModelForCausalLM, TrainerCallback
 
-from deadpan.config.params import Grpo, Lora
+from deadpan.config.params import Grpo
 from deadpan.llm.grpo import grpo_trainer, learning_signal
-from deadpan.llm.loading import load_base, load_tokenizer, with_new_adapter
+from deadpan.llm.loading import load_base, load_tokenizer
+from deadpan.llm.ranks import rank
 from deadpan.llm.training import run_trainer
+from deadpan.pipeline.worker import call_apart
+from deadpan.records import stable_hash
 
 SETTINGS = Grpo(
     learning_rate=1e-2, warmup_steps=0, checkpoint_steps=2, prompts_per_step=1, group_size=8, beta=0.5, temperature=1.3
@@ -18,14 +23,6 @@ PROMPTS = [[1, 50, 60, 70, 0, 2], [1, 80, 90, 0, 2]]
 
 def by_length(step, numbers, completions):
     return [float(len(text) % 5) for text in completions], {}
-
-
-def started_adapter(base):
-    model = with_new_adapter(load_base(base), Lora(rank=4, alpha=8), seed=0)
-    for name, weight in model.named_parameters():
-        if "lora_B" in name:
-            torch.nn.init.normal_(weight, std=0.05)
-    return model
 
 
 def trainer_for(model, base, journal, reward=by_length, steps=3, settings=SETTINGS):
@@ -53,7 +50,7 @@ def loss_of_equations_1_to_3(policy, reference, prompt, completions, rewards):
 
 @pytest.mark.parametrize("tuning", ["lora", "full"])
 def test_every_gradient_is_that_of_equations_1_to_3_against_the_starting_model(base, journal, tuning):
-    model = started_adapter(base) if tuning == "lora" else load_base(base)
+    model = random_adapter(base) if tuning == "lora" else load_base(base)
     reference = copy.deepcopy(model) if tuning == "lora" else AutoModelForCausalLM.from_pretrained(base.name)
     policy, seen, errors = copy.deepcopy(reference), {}, []
 
@@ -85,7 +82,7 @@ def test_every_gradient_is_that_of_equations_1_to_3_against_the_starting_model(b
 def test_log_probabilities_of_mixed_prompts_match_stock_trl(base, journal):
     from trl import GRPOTrainer
 
-    trainer = trainer_for(started_adapter(base), base, journal)
+    trainer = trainer_for(random_adapter(base), base, journal)
     ids = torch.tensor([[0, 5, 6, 7, 8, 9], [4, 5, 6, 9, 0, 0], [0, 5, 6, 10, 11, 0]])
     arguments = (trainer.model, ids, (ids != 0).long(), 3)
     ours = trainer._get_per_token_logps_and_entropies(*arguments, compute_entropy=True)
@@ -98,7 +95,7 @@ def test_log_probabilities_of_mixed_prompts_match_stock_trl(base, journal):
 @pytest.mark.parametrize("prompts_per_step", [1, 2])
 def test_a_resumed_run_ends_like_an_undisturbed_one(base, tmp_path, prompts_per_step):
     settings = SETTINGS.model_copy(update={"prompts_per_step": prompts_per_step})
-    whole = started_adapter(base)
+    whole = random_adapter(base)
     run_trainer(
         trainer_for(whole, base, MemoryJournal(tmp_path / "a"), steps=5, settings=settings),
         MemoryJournal(tmp_path / "a"),
@@ -114,9 +111,9 @@ def test_a_resumed_run_ends_like_an_undisturbed_one(base, tmp_path, prompts_per_
 
     journal = MemoryJournal(tmp_path / "b")
     with pytest.raises(MemoryError):
-        run_trainer(trainer_for(started_adapter(base), base, journal, dying_once, 5, settings), journal)
+        run_trainer(trainer_for(random_adapter(base), base, journal, dying_once, 5, settings), journal)
     (tmp_path / "b/checkpoint-4").mkdir()  # as a kill in the middle of saving leaves it
-    resumed, journal = started_adapter(base), MemoryJournal(tmp_path / "b")
+    resumed, journal = random_adapter(base), MemoryJournal(tmp_path / "b")
     run_trainer(trainer_for(resumed, base, journal, dying_once, 5, settings), journal)
 
     assert asked == [0, 1, 2, 3, 2, 3, 4]
@@ -127,5 +124,41 @@ def test_a_resumed_run_ends_like_an_undisturbed_one(base, tmp_path, prompts_per_
 
 
 def test_tied_rewards_show_as_no_signal(base, journal):
-    trainer = trainer_for(started_adapter(base), base, journal, lambda step, numbers, _: ([1.0] * len(numbers), {}), 1)
+    trainer = trainer_for(random_adapter(base), base, journal, lambda step, numbers, _: ([1.0] * len(numbers), {}), 1)
     assert learning_signal(run_trainer(trainer, journal))["groups_with_signal"] == 0
+
+
+def test_the_method_that_we_override_is_the_one_that_we_read():
+    from trl import GRPOTrainer
+
+    source = inspect.getsource(GRPOTrainer._get_per_token_logps_and_entropies)
+    assert stable_hash(source) == "093b7bf5cde3", (
+        "TRL has changed: compare SharedPromptTrainer with it, then update this"
+    )
+
+
+def train_and_save(*, base, prompts_per_step, out, journal):
+    """Runs in each rank. Plain SGD shows the size of the gradient, which Adam would hide."""
+    model = random_adapter(base)
+    before = {name: weight.detach().clone() for name, weight in model.named_parameters() if weight.requires_grad}
+    settings = SETTINGS.model_copy(update={"prompts_per_step": prompts_per_step})
+    trainer = trainer_for(model, base, journal, steps=2, settings=settings)
+    trainer.args.optim, trainer.args.max_grad_norm = "sgd", 0
+    run_trainer(trainer, journal)
+    after = dict(model.named_parameters())
+    if not rank():
+        torch.save(torch.cat([(after[name] - weight).detach().flatten() for name, weight in before.items()]), out)
+    return {"ranks": trainer.accelerator.num_processes}
+
+
+@pytest.mark.parametrize("prompts_per_step", [1, 2])
+def test_two_processes_give_the_update_of_one(base, tmp_path, monkeypatch, prompts_per_step):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    arguments = {"base": base, "prompts_per_step": prompts_per_step}
+    train_and_save(**arguments, out=tmp_path / "one.pt", journal=MemoryJournal(tmp_path / "one"))
+    journal = MemoryJournal(tmp_path / "two")
+    metrics = call_apart("test_grpo:train_and_save", arguments | {"out": tmp_path / "two.pt"}, journal, [], ranks=2)
+    one, two = torch.load(tmp_path / "one.pt"), torch.load(tmp_path / "two.pt")
+    assert metrics["ranks"] == 2 and [step for step, _ in journal.series] == [1, 2]
+    assert (one - two).norm() / one.norm() < 1e-4

@@ -14,6 +14,7 @@ import pytest
 import yaml
 
 from deadpan.cli import main
+from deadpan.config.hardware import Hardware
 from deadpan.config.params import PROFILES, profile_file, read_params
 from deadpan.pipeline import fingerprint
 from deadpan.pipeline.stages import render_dvc_yaml
@@ -46,7 +47,16 @@ def test_generated_files_have_not_drifted():
 def test_each_function_takes_exactly_what_its_step_declares():
     for step in STEPS.values():
         function = getattr(import_module(step.module), step.function.partition(":")[2])
-        declared = [*step.params, *step.inputs, *step.outputs, *step.constants, *step.unkeyed, *step.kept, "journal"]
+        declared = [
+            *step.params,
+            *step.inputs,
+            *step.outputs,
+            *step.constants,
+            *step.unkeyed,
+            *step.kept,
+            *step.servers,
+            "journal",
+        ]
         assert sorted(inspect.signature(function).parameters) == sorted(declared), step.name
 
 
@@ -58,7 +68,10 @@ def test_every_setting_reaches_a_step_and_is_documented():
 
     used = tuple(f"{key}." for step in STEPS.values() for key in (step.params | step.unkeyed).values())
     settings = leaves(yaml.safe_load(profile_file("cpu").read_text()))
-    assert [key for key in settings if not key.startswith(used)] == ["profile."]
+    assert [key for key in settings if not key.startswith(used)] == [
+        "profile.",
+        *(f"hardware.{key}." for key in Hardware.model_fields),
+    ]
     manual = (ROOT / "docs/settings.md").read_text()
     assert [key for key in settings if f"{key.split('.')[-2]}`" not in manual] == []
 

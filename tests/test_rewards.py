@@ -1,10 +1,10 @@
 from itertools import product
 
 import pytest
-import torch
 
 from deadpan.config.params import profile_file, read_params
 from deadpan.grm.reinforcement import outcome
+from deadpan.grm.voting import Decision
 from deadpan.policy.rewards import STAGES, components, stage_at
 from deadpan.policy.training import StagedReward
 from deadpan.prompts.judge import reply_pieces
@@ -49,9 +49,9 @@ class PrefersGood:
     def __init__(self):
         self.asked = []
 
-    def vote(self, dimension, comparisons, voting, seed):
+    def decide(self, dimension, comparisons, voting, seed):
         self.asked += comparisons
-        return torch.tensor([float(item.challenger == "good") for item in comparisons]).view(-1, 1, 1)
+        return [Decision(item.challenger == "good", 2) for item in comparisons]
 
 
 def test_each_completion_gets_its_own_wins_and_the_judge_sees_no_answer(tmp_path):

@@ -103,6 +103,7 @@ def _parser() -> argparse.ArgumentParser:
     serve = command("serve", "predicting:serve", "serve predictions over HTTP")
     serve.add_argument("--host", default="127.0.0.1", help="any address but loopback needs DEADPAN_API_KEY")
     serve.add_argument("--port", type=int, default=8000)
+    serve.add_argument("--vllm", action="store_true", help="run a reasoner in a vLLM server, which is started for it")
 
     for each in (train, evaluate):
         each.add_argument("file", type=Path, metavar="FILE")

@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from deadpan.errors import DeadpanError
@@ -34,3 +38,17 @@ def open_model(model: str | os.PathLike[str] | None) -> Model:
 
         return Reasoner(folder, manifest=manifest)
     raise DeadpanError(f"{folder} is a reward model, which compares reasonings. Predict with {DETECTOR} or {REASONER}.")
+
+
+@contextmanager
+def open_served(model: str | os.PathLike[str] | None) -> Iterator[Model]:
+    """A reasoner in a vLLM server, which ends with the block."""
+    from deadpan.llm.vllm import Launch, folder_server
+    from deadpan.policy.reasoner import Reasoner
+
+    folder = find_model(model or REASONER)
+    if (manifest := read_manifest(folder)).kind != "reasoner" or not shutil.which("vllm"):
+        raise DeadpanError("--vllm needs a reasoner as the model, and the `vllm` command of deadpan[vllm].")
+    log = Path(tempfile.mkdtemp(prefix="deadpan-"), "vllm.log")
+    with folder_server({"reasoner": folder}, Launch(None, log)) as url:
+        yield Reasoner(folder, 256, manifest, url)

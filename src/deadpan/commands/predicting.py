@@ -48,7 +48,7 @@ def predict(options: Namespace) -> None:
 def serve(options: Namespace) -> None:
     from deadpan.server import listening
 
-    listening.serve(options.model, options.host, options.port)
+    listening.serve(options.model, options.host, options.port, options.vllm)
 
 
 def _open(options: Namespace) -> Model:

@@ -10,6 +10,7 @@ import yaml
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
 from deadpan.config.fields import Base, Name, OwnFile, Positive, Section, Share, Weight
+from deadpan.config.hardware import Hardware
 from deadpan.config.synthesis import Access, Synthesis
 from deadpan.errors import DeadpanError
 from deadpan.records import Dimension
@@ -62,6 +63,10 @@ class Voting(Section):
     batch_size: PositiveInt
 
 
+class EarlyVoting(Voting):
+    confidence: Annotated[float, Field(gt=0.5, le=1)] | None
+
+
 class KScaling(Section):
     split: Literal["dev", "test"]
     max_pairs: PositiveInt | None
@@ -109,7 +114,7 @@ class Prompts(Section):
 class PolicyGrpo(Grpo):
     stage_steps: tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt]
     dimensions: list[Dimension]
-    voting: Voting
+    voting: EarlyVoting
 
 
 class Policy(Section):
@@ -152,6 +157,7 @@ class Params(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)]
     data: Data
     gate: Gate
+    hardware: Hardware
     llm: Access
     synthesis: Synthesis
     detector: Detector
@@ -195,6 +201,19 @@ class Params(Section):
                 raise ValueError(f"synthesis names the provider {llm.provider}, which is not in llm.providers")
             if provider.prices != "free" and llm.model not in provider.prices:
                 raise ValueError(f"llm.providers.{llm.provider}.prices needs {llm.model}: [dollars in, dollars out]")
+        return self
+
+    @model_validator(mode="after")
+    def _can_share_out(self) -> Self:
+        grpo, processes = self.policy.grpo, max(1, len(self.hardware.policy))
+        if grpo.group_size % processes or (grpo.prompts_per_step % processes and processes % grpo.prompts_per_step):
+            raise ValueError(
+                f"hardware.policy has {processes} GPUs, which must divide policy.grpo.group_size, and divide or be a "
+                "multiple of prompts_per_step"
+            )
+        # Sharded weights are gathered for each forward pass, so every process must make the same passes.
+        if processes > 1 and not self.policy.lora and not (self.hardware.rollout and grpo.prompts_per_step == 1):
+            raise ValueError("a fully tuned policy on several GPUs needs hardware.rollout, and 1 for prompts_per_step")
         return self
 
     def at(self, key: str) -> Any:

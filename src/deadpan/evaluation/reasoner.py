@@ -25,9 +25,10 @@ def score_reasoner(
     predictions: Path,
     replies: Path,
     report: Path,
+    server: str | None,
     journal: Journal,
 ) -> Metrics:
-    reasoner = Reasoner(model, settings.batch_size)
+    reasoner = Reasoner(model, settings.batch_size, server=server)
     scored = held_out(prepared, settings)
 
     def predict(chunk: Sequence[Example], offset: int) -> list[Any]:

@@ -7,10 +7,11 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from deadpan.folder import WEIGHTS, read_manifest, save_model
-from deadpan.grm.encoding import joined, pair_pieces
+from deadpan.grm.encoding import joined, pair_pieces, probes
 from deadpan.grm.supervised import mix
 from deadpan.llm.grpo import grpo_trainer, learning_signal
 from deadpan.llm.loading import load_base, load_tokenizer, with_trainable_adapter
+from deadpan.llm.probes import write_probes
 from deadpan.llm.training import run_trainer
 from deadpan.prompts.judge import VERDICTS, parse_verdict
 from deadpan.records import Dimension, Journal, Metrics, read_pairs
@@ -41,9 +42,9 @@ def reinforce(
     journal: Journal,
 ) -> Metrics:
     model = with_trainable_adapter(load_base(base), start / WEIGHTS)
+    tokenizer = load_tokenizer(base)
     metrics: Metrics = {}
     if settings.steps:
-        tokenizer = load_tokenizer(base)
         own = [pair for pair in read_pairs(pairs) if pair.dimension == dimension]
         # Another seed than the supervised stage's, whose draw the model has just learnt.
         chosen = mix(own, settings.steps * settings.prompts_per_step, settings.mismatched_share, seed + 1)
@@ -72,4 +73,5 @@ def reinforce(
         if not metrics["groups_with_signal"]:
             journal.note(f"GRPO for the {dimension} reward model had no learning signal: every group's rewards tied.")
     save_model(out, model, kind="reward_model", base=base, datasets=read_manifest(start).datasets)
+    write_probes(out, model, probes(tokenizer, dimension))
     return metrics

@@ -25,13 +25,21 @@ if TYPE_CHECKING:
 
 
 def score_reward_model(
-    *, dimension: Dimension, settings: KScaling, seed: int, pairs: Path, model: Path, report: Path, journal: Journal
+    *,
+    dimension: Dimension,
+    settings: KScaling,
+    seed: int,
+    pairs: Path,
+    model: Path,
+    report: Path,
+    server: str | None,
+    journal: Journal,
 ) -> Metrics:
-    judges = Judges({dimension: model})
+    judges = Judges({dimension: model}, server)
     training, held_out = (read_pairs(pairs / f"{split}.jsonl") for split in ("train", settings.split))
 
     def vote(chunk: Sequence[Pair], offset: int) -> list[Any]:
-        comparisons = [Comparison(pair.text, pair.context, pair.better, pair.worse) for pair in chunk]
+        comparisons = [Comparison(pair.text, tuple(pair.context), pair.better, pair.worse) for pair in chunk]
         return judges.vote(dimension, comparisons, settings.voting, seed + offset).tolist()
 
     results, metrics = {}, {}

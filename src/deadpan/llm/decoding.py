@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
@@ -19,6 +20,7 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
 from deadpan.llm.kernels import dense_attention
+from deadpan.llm.stack import FAMILIES, Attend, Stack
 
 ATTENTION = "deadpan_tree"
 TRUNK = -1  # the branch number of a prompt's tokens
@@ -35,6 +37,7 @@ class Sampling:
     batch_size: int  # continuations in flight
     watch: Sequence[int] = ()  # tokens whose logits are kept at each position
     suffix: Sequence[int] = ()  # forced after each continuation, in place of its stop token
+    first: int = 0  # the number of the first continuation, so that several calls can share out one prompt's
 
 
 @dataclass(frozen=True)
@@ -47,27 +50,58 @@ def autocast(model: Any) -> torch.autocast:
     return torch.autocast(model.device.type, torch.bfloat16, enabled=model.dtype == torch.bfloat16)
 
 
-def sample(model: Any, prompts: Sequence[list[int]], how: Sampling, seed: int = 0) -> list[list[Continuation]]:
-    """`how.count` continuations of each prompt, in the prompts' order."""
-    generator = torch.Generator(model.device).manual_seed(seed)
+def sample(
+    model: Any, prompts: Sequence[list[int]], how: Sampling, seed: int | Sequence[int] = 0
+) -> list[list[Continuation]]:
+    """`how.count` continuations of each prompt. Their randomness depends on the seed and that prompt, not the batch."""
+    seeds = [seed] * len(prompts) if isinstance(seed, int) else seed
     order = sorted(range(len(prompts)), key=lambda index: len(prompts[index]))
     width = max(1, how.batch_size // how.count)
     found: dict[int, list[Continuation]] = {}
-    training = model.training
-    model.eval()
-    with torch.no_grad(), autocast(model):
+    with torch.inference_mode():
+        stack = (Stack if model.config.model_type in FAMILIES else _AnyStack)(model)
         for start in range(0, len(order), width):
             batch = order[start : start + width]
-            found.update(zip(batch, _sample_batch(model, [prompts[i] for i in batch], how, generator), strict=True))
-    model.train(training)
+            shape = (how.first + how.count, how.max_tokens)
+            points = [np.random.default_rng([seeds[i], *prompts[i]]).random(shape, np.float32) for i in batch]
+            point_PKT = torch.from_numpy(np.stack(points))[:, how.first :].to(model.device)
+            found.update(zip(batch, _sample_batch(stack, [prompts[i] for i in batch], how, point_PKT), strict=True))
     return [found[index] for index in range(len(prompts))]
 
 
+class _AnyStack:
+    """transformers' own forward pass, for any other architecture."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def __call__(self, ids_N: Tensor, position_N: Tensor, attend: Attend) -> Tensor:
+        unused = ids_N.new_zeros(1, 1, 1, 1, dtype=self.model.dtype)  # any 4-D mask stops transformers making one
+        training = self.model.training
+        self.model.eval()
+        with autocast(self.model):
+            output = self.model.get_decoder()(
+                input_ids=ids_N[None],
+                position_ids=position_N[None],
+                attention_mask=unused,
+                use_cache=False,
+                attend=attend,
+            )
+        self.model.train(training)
+        hidden_ND: Tensor = output.last_hidden_state[0].to(self.model.dtype)
+        return hidden_ND
+
+    def head(self, hidden_ND: Tensor) -> Tensor:
+        logits_NV: Tensor = self.model.get_output_embeddings()(hidden_ND)
+        return logits_NV
+
+
 def _sample_batch(
-    model: Any, prompts: list[list[int]], how: Sampling, generator: torch.Generator
+    stack: Stack | _AnyStack, prompts: list[list[int]], how: Sampling, point_PKT: Tensor
 ) -> list[list[Continuation]]:
-    device, head = model.device, model.get_output_embeddings()
-    tree = _Tree(model, len(prompts), max(map(len, prompts)) + how.count * (how.max_tokens + len(how.suffix)))
+    device, head = point_PKT.device, stack.head
+    columns = max(map(len, prompts)) + how.count * (how.max_tokens + len(how.suffix))
+    tree = _Tree(stack, torch.zeros(len(prompts), columns, dtype=torch.bool, device=device))
     stop, watch = (torch.tensor(list(ids), dtype=torch.long, device=device) for ids in (how.stop, how.watch))
     branch_K = torch.arange(how.count, device=device)
     live_PK = torch.ones(len(prompts), how.count, dtype=torch.bool, device=device)
@@ -77,7 +111,7 @@ def _sample_batch(
 
     logits_NV = head(tree.read_prompts(prompts)).repeat_interleave(how.count, dim=0)
     for step in range(how.max_tokens):
-        tokens_PKT[live_PK, step] = _draw(logits_NV, how.temperature, generator)
+        tokens_PKT[live_PK, step] = _draw(logits_NV, how.temperature, point_PKT[live_PK, step])
         watched_PKTW[live_PK, step] = logits_NV[:, watch].float()
         live_PK = live_PK & ~torch.isin(tokens_PKT[..., step], stop)
         if not live_PK.any():
@@ -102,26 +136,23 @@ def _sample_batch(
     ]
 
 
-def _draw(logits_NV: Tensor, temperature: float, generator: torch.Generator) -> Tensor:
+def _draw(logits_NV: Tensor, temperature: float, point_N: Tensor) -> Tensor:
     if temperature == 0:
         return logits_NV.argmax(-1)
     # Inverting the distribution takes one random number a row, where torch.multinomial takes one a token.
-    drawn = []
-    for part_NV in logits_NV.split(max(1, _CACHED_VALUES // logits_NV.shape[1])):
+    drawn, size = [], max(1, _CACHED_VALUES // logits_NV.shape[1])
+    for part_NV, part_N1 in zip(logits_NV.split(size), point_N[:, None].split(size), strict=True):
         cumulative_NV = (part_NV.float() / temperature).softmax(-1).cumsum_(-1)
-        point_N1 = torch.rand(len(part_NV), 1, generator=generator, device=part_NV.device) * cumulative_NV[:, -1:]
-        drawn.append(torch.searchsorted(cumulative_NV, point_N1, right=True)[:, 0])
+        drawn.append(torch.searchsorted(cumulative_NV, part_N1 * cumulative_NV[:, -1:], right=True)[:, 0])
     return torch.cat(drawn).clamp_(max=logits_NV.shape[1] - 1)
 
 
 class _Tree:
     """The cache: one row for each of P prompts, filled S columns at a time."""
 
-    def __init__(self, model: Any, rows: int, columns: int) -> None:
-        self.decoder = model.get_decoder()
-        self.dtype = model.dtype
-        self.filled_PL = torch.zeros(rows, columns, dtype=torch.bool, device=model.device)
-        self.branch_L = torch.full((columns,), TRUNK, device=model.device)
+    def __init__(self, stack: Stack | _AnyStack, filled_PL: Tensor) -> None:
+        self.stack, self.filled_PL = stack, filled_PL
+        self.branch_L = torch.full(filled_PL.shape[1:], TRUNK, device=filled_PL.device)
         self.layers: dict[int, Tensor] = {}
         self.start = self.end = 0
 
@@ -148,36 +179,34 @@ class _Tree:
         self.start, self.end = self.end, self.end + len(branch_S)
         self.filled_PL[:, self.start : self.end] = live_PS
         self.branch_L[self.start : self.end] = branch_S
-        self.slots = live_PS.nonzero(as_tuple=True)
-        seen_SL = visible(branch_S, self.branch_L[: self.end])
-        output = self.decoder(
-            input_ids=ids_PS[live_PS][None],
-            position_ids=position_PS[live_PS][None],
-            attention_mask=_bias(seen_SL & self.filled_PL[:, None, None, : self.end], self.dtype),
-            use_cache=False,
-            tree=self,
-        )
-        hidden_ND: Tensor = output.last_hidden_state[0]
-        return hidden_ND
+        self.slots = None if live_PS.all() else live_PS.nonzero(as_tuple=True)
+        self.seen_P1SL = visible(branch_S, self.branch_L[: self.end]) & self.filled_PL[:, None, None, : self.end]
+        self.bias: Tensor | None = None
+        return self.stack(ids_PS[live_PS], position_PS[live_PS], self.attend)
 
-    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, bias: Tensor, scale: float) -> Tensor:
-        (rows, columns), (_, heads, _, size) = self.filled_PL.shape, query.shape
+    def attend(self, layer: int, query_NHD: Tensor, key_NHD: Tensor, value_NHD: Tensor, scale: float) -> Tensor:
+        (rows, columns), (_, heads, size) = self.filled_PL.shape, query_NHD.shape
         if layer not in self.layers:
-            self.layers[layer] = value.new_empty(2, rows, key.shape[1], columns, size)
-        cache, (row_N, column_N) = self.layers[layer], self.slots
-        new = cache[..., self.start : self.end, :].zero_()
-        new[0, row_N, :, column_N] = key[0].transpose(0, 1).to(value.dtype)
-        new[1, row_N, :, column_N] = value[0].transpose(0, 1)
-        query_PHSD = value.new_zeros(rows, heads, self.end - self.start, size)
-        query_PHSD[row_N, :, column_N] = query[0].transpose(0, 1).to(value.dtype)
-        keys, values = cache[..., : self.end, :]
-        if query.is_cpu:
-            fitting = max(1, _CACHED_VALUES // (heads * bias[0].numel()))
-            parts = zip(*(whole.split(fitting) for whole in (query_PHSD, keys, values, bias)), strict=True)
-            mixed_PHSD = torch.cat([dense_attention(q, k, v, b, scale) for q, k, v, b in parts])
+            self.layers[layer] = value_NHD.new_empty(2, rows, key_NHD.shape[1], columns, size)
+        if self.bias is None:
+            self.bias = _bias(self.seen_P1SL, value_NHD.dtype)
+        keys, values = self.layers[layer][..., : self.end, :]
+        keys[:, :, self.start :], values[:, :, self.start :] = self._spread(key_NHD), self._spread(value_NHD)
+        query_PHSD = self._spread(query_NHD)
+        if not query_NHD.is_cpu:
+            mixed = scaled_dot_product_attention(query_PHSD, keys, values, self.bias, scale=scale, enable_gqa=True)
+        elif (fitting := max(1, _CACHED_VALUES // (heads * self.bias[0].numel()))) >= rows:
+            mixed = dense_attention(query_PHSD, keys, values, self.bias, scale)
         else:
-            mixed_PHSD = scaled_dot_product_attention(query_PHSD, keys, values, bias, scale=scale, enable_gqa=True)
-        return mixed_PHSD[row_N, :, column_N][None]
+            parts = zip(*(whole.split(fitting) for whole in (query_PHSD, keys, values, self.bias)), strict=True)
+            mixed = torch.cat([dense_attention(q, k, v, b, scale) for q, k, v, b in parts])
+        return mixed.transpose(1, 2)[self.slots] if self.slots else mixed.transpose(1, 2).flatten(0, 1)
+
+    def _spread(self, live_NHD: Tensor) -> Tensor:
+        """Lay the live tokens out as P x H x S x D, with zeros in the gaps."""
+        shape = (len(self.filled_PL), self.end - self.start, *live_NHD.shape[1:])
+        grid_PSHD = live_NHD.new_zeros(shape).index_put_(self.slots, live_NHD) if self.slots else live_NHD.view(shape)
+        return grid_PSHD.transpose(1, 2)
 
 
 def visible(branch_S: Tensor, branch_L: Tensor) -> Tensor:
@@ -191,10 +220,11 @@ def _bias(seen: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 def _attention(
-    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Any, *, tree: _Tree | None = None, **options: Any
+    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Any, *, attend: Attend | None = None, **options: Any
 ) -> tuple[Tensor, None]:
-    if tree is not None:
-        return tree.attend(module.layer_idx, query, key, value, mask, options["scaling"]), None
+    if attend is not None:
+        query_NHD, key_NHD, value_NHD = (part[0].transpose(0, 1).to(value.dtype) for part in (query, key, value))
+        return attend(module.layer_idx, query_NHD, key_NHD, value_NHD, options["scaling"])[None], None
     if query.is_cpu and module.training and query.shape[2] == key.shape[2] <= _DENSE_TOKENS:
         seen = torch.ones(key.shape[2], key.shape[2], dtype=torch.bool).tril() if mask is None else mask
         return dense_attention(query, key, value, _bias(seen, value.dtype), options["scaling"]).transpose(1, 2), None

@@ -15,8 +15,11 @@ from trl.trainer.grpo_config import GRPOConfig
 from trl.trainer.grpo_trainer import GRPOTrainer
 
 from deadpan.llm.decoding import TRUNK, Sampling, sample, visible
+from deadpan.llm.ranks import rank, ranks
+from deadpan.llm.token_scores import TokenScores
 from deadpan.llm.tokens import end_tokens
 from deadpan.llm.training import trainer_arguments
+from deadpan.llm.vllm import free_port
 from deadpan.records import Journal, Metrics
 
 if TYPE_CHECKING:
@@ -39,21 +42,23 @@ def grpo_trainer(
     precision: Precision,
     seed: int,
     journal: Journal,
+    server: str | None = None,
 ) -> SharedPromptTrainer:
-    """A trainer whose KL reference is `model` as it is now."""
+    """A trainer whose KL reference is `model` as it is now. With a vLLM `server`, that does the sampling."""
     size = settings.group_size
-    how = Sampling(
-        size, max_tokens, settings.temperature, end_tokens(model, tokenizer), size * settings.prompts_per_step
-    )
+    own = size * settings.prompts_per_step // ranks()  # each rank has whole groups, or a part of one
+    count, stop = min(size, own), end_tokens(model, tokenizer)
+    how = Sampling(count, max_tokens, settings.temperature, stop, batch_size=own, first=rank() * own % size)
 
     def roll_out(numbers: list[str], trainer: GRPOTrainer) -> dict[str, Any]:
         # TRL repeats each prompt for its group. Seeding by step makes a resumed run sample what a whole one would.
-        groups = sample(model, [prompts[int(n)] for n in numbers[::size]], how, seed + trainer.state.global_step)
-        return {
-            "prompt_ids": [prompts[int(n)] for n in numbers],
-            "completion_ids": [continuation.tokens for group in groups for continuation in group],
-            "logprobs": None,
-        }
+        ids = [prompts[int(n)] for n in numbers]
+        if server:
+            completions = trainer.vllm_generation.generate(prompts=ids, images=None, num_generations=size)[1]
+        else:
+            groups = sample(model, ids[::count], how, seed + trainer.state.global_step)
+            completions = [continuation.tokens for group in groups for continuation in group]
+        return {"prompt_ids": ids, "completion_ids": completions, "logprobs": None}
 
     def total(prompts: list[str], completions: list[str], trainer_state: Any, log_metric: Any, **_: Any) -> Any:
         rewards, figures = reward(trainer_state.global_step, [int(n) for n in prompts], completions)
@@ -62,25 +67,55 @@ def grpo_trainer(
         return rewards
 
     os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
-    arguments = GRPOConfig(
-        **trainer_arguments(settings, steps, precision, seed, journal),
-        lr_scheduler_type="constant_with_warmup",
-        num_generations=size,
-        per_device_train_batch_size=size,
-        gradient_accumulation_steps=settings.prompts_per_step,
-        max_completion_length=max_tokens,
-        temperature=settings.temperature,
-        beta=settings.beta,
-        # With one prompt to a step, these make TRL's loss Eq. 3. Its defaults do not.
-        loss_type="dapo",
-        scale_rewards="group",
-        use_bias_correction_kl=False,
-        num_iterations=1,
-    )
+    common = grpo_arguments(settings, steps, max_tokens, precision, seed, journal)
+    arguments = GRPOConfig(**common, **_sharding(model), **_vllm(server))
     # TRL drops a last partial batch, so there must be at least one whole one.
     numbers = [str(n % len(prompts)) for n in range(max(len(prompts), settings.prompts_per_step))]
     dataset = Dataset.from_dict({"prompt": numbers})
     return SharedPromptTrainer(model, total, arguments, dataset, processing_class=tokenizer, rollout_func=roll_out)
+
+
+def grpo_arguments(
+    settings: Grpo, steps: int, max_tokens: int, precision: Precision, seed: int, journal: Journal
+) -> dict[str, Any]:
+    return {
+        **trainer_arguments(settings, steps, precision, seed, journal),
+        "lr_scheduler_type": "constant_with_warmup",
+        "num_generations": settings.group_size,
+        "per_device_train_batch_size": settings.group_size // ranks(),
+        "gradient_accumulation_steps": settings.prompts_per_step,
+        "max_completion_length": max_tokens,
+        "temperature": settings.temperature,
+        "beta": settings.beta,
+        # With one prompt to a step, these make TRL's loss Eq. 3. Its defaults do not.
+        "loss_type": "dapo",
+        "scale_rewards": "group",
+        "use_bias_correction_kl": False,
+        "num_iterations": 1,
+    }
+
+
+def _sharding(model: Any) -> dict[str, Any]:
+    """An adapter is small enough for each GPU to hold with its optimiser. Fully tuned weights are sharded."""
+    if ranks() == 1:
+        return {}
+    return (
+        {"ddp_find_unused_parameters": False}
+        if hasattr(model, "peft_config")
+        else {"fsdp": True, "fsdp_config": {"version": 2}}
+    )
+
+
+def _vllm(server: str | None) -> dict[str, Any]:
+    if not server:
+        return {}
+    reach = {
+        "vllm_mode": "server",
+        "vllm_server_base_url": server,
+        "vllm_server_host": "127.0.0.1",
+        "vllm_group_port": free_port(),
+    }
+    return {"use_vllm": True, "vllm_importance_sampling_correction": False, **reach}  # Eq. 3 has no such correction
 
 
 def learning_signal(history: Sequence[Metrics]) -> Metrics:
@@ -95,7 +130,7 @@ def learning_signal(history: Sequence[Metrics]) -> Metrics:
 
 class SharedPromptTrainer(GRPOTrainer):
     def _get_per_token_logps_and_entropies(
-        self, model: Any, input_ids: Tensor, attention_mask: Tensor, logits_to_keep: int, *_: Any, **__: Any
+        self, model: Any, input_ids: Tensor, attention_mask: Tensor, logits_to_keep: int, *_: Any, **options: Any
     ) -> tuple[Tensor, Tensor, None]:
         prompt_BP, completion_BC = input_ids.tensor_split([-logits_to_keep], dim=1)
         in_prompt_BP, in_completion_BC = attention_mask.bool().tensor_split([-logits_to_keep], dim=1)
@@ -107,14 +142,14 @@ class SharedPromptTrainer(GRPOTrainer):
         for prompt, rows in rows_of.items():
             completions = [completion_BC[row, in_completion_BC[row]] for row in rows]
             with self.accelerator.autocast():
-                logps_NV = (
-                    _tree_logits(model, input_ids.new_tensor(prompt), completions) / self.temperature
-                ).log_softmax(-1)
+                logits_NV = _tree_logits(model, input_ids.new_tensor(prompt), completions)
+            logps_N, entropy_N = TokenScores.apply(
+                logits_NV, torch.cat(completions), self.temperature, options.get("compute_entropy")
+            )
             chosen_BC = torch.zeros_like(in_completion_BC)
             chosen_BC[rows] = in_completion_BC[rows]
-            logps_BC = logps_BC.masked_scatter(chosen_BC, logps_NV.gather(1, torch.cat(completions)[:, None]))
-            with torch.no_grad():
-                entropies_BC[chosen_BC] = -torch.linalg.vecdot(logps_NV.exp(), logps_NV)
+            logps_BC = logps_BC.masked_scatter(chosen_BC, logps_N)
+            entropies_BC[chosen_BC] = entropy_N
         return logps_BC, entropies_BC, None
 
 
@@ -131,4 +166,4 @@ def _tree_logits(model: Any, prompt_P: Tensor, completions: list[Tensor]) -> Ten
         logits_to_keep=len(branch_L) - trunk,
         use_cache=False,
     ).logits
-    return logits_1NV[0].float()
+    return logits_1NV.squeeze(0)

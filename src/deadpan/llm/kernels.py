@@ -7,6 +7,7 @@ import os
 import platform
 from typing import Any
 
+import torch
 from peft.tuners import lora
 from torch import Tensor
 
@@ -29,6 +30,10 @@ def use_lean_lora(model: Any) -> Any:
         if type(module) is lora.Linear:
             module.__class__ = LeanLora
     return model
+
+
+def has_cpu_bfloat16() -> bool:
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16", False))
 
 
 def dense_attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, scale: float) -> Tensor:

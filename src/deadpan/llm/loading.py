@@ -14,7 +14,7 @@ from transformers.utils import logging
 from deadpan.errors import DeadpanError
 from deadpan.hub import locate
 from deadpan.llm.decoding import ATTENTION
-from deadpan.llm.kernels import tune_memory, use_lean_lora
+from deadpan.llm.kernels import has_cpu_bfloat16, tune_memory, use_lean_lora
 
 if TYPE_CHECKING:
     from deadpan.config.fields import Base, Precision
@@ -34,7 +34,7 @@ def dtype_of(precision: Precision) -> torch.dtype:
     if torch.cuda.is_available():
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = torch.cpu.get_capabilities().get("avx512_bf16", False)
+        native = has_cpu_bfloat16()
     return torch.bfloat16 if native else torch.float32
 
 

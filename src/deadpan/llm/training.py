@@ -13,6 +13,7 @@ from transformers import PrinterCallback, TrainerCallback
 
 from deadpan.errors import DeadpanError
 from deadpan.llm.loading import device, dtype_of
+from deadpan.llm.ranks import rank, wait_for_all
 from deadpan.records import Journal, Metrics
 
 if TYPE_CHECKING:
@@ -56,8 +57,9 @@ def run_trainer(trainer: Any, journal: Journal) -> list[Metrics]:
 
 def _last_checkpoint(folder: Path) -> str | None:
     for checkpoint in folder.glob("checkpoint-*"):
-        if not (checkpoint / _WHOLE).exists():
+        if not rank() and not (checkpoint / _WHOLE).exists():
             shutil.rmtree(checkpoint)
+    wait_for_all()
     last = max(folder.glob("checkpoint-*"), key=lambda path: int(path.name.split("-")[1]), default=None)
     return str(last) if last else None
 
@@ -67,7 +69,14 @@ class _Reporter(TrainerCallback):
         self.journal = journal
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self.bar = tqdm(total=state.max_steps, initial=state.global_step, unit="step", mininterval=5, leave=False)
+        self.bar = tqdm(
+            total=state.max_steps,
+            initial=state.global_step,
+            unit="step",
+            mininterval=5,
+            leave=False,
+            disable=bool(rank()),
+        )
         for entry in state.log_history:  # a resumed run's curves start at step 1 too
             self._record(entry)
         self.weights = [weight for weight in kwargs["model"].parameters() if weight.requires_grad]
@@ -90,6 +99,7 @@ class _Reporter(TrainerCallback):
         self.bar.update(state.global_step - self.bar.n)
 
     def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        wait_for_all()
         (Path(args.output_dir) / f"checkpoint-{state.global_step}" / _WHOLE).touch()
 
     def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
@@ -97,7 +107,10 @@ class _Reporter(TrainerCallback):
 
     def _probe(self) -> torch.Tensor:
         # The first 1,024 values of each tensor: a whole copy would double a fully tuned model's memory.
-        return torch.cat([weight.detach().flatten()[:1024].float() for weight in self.weights])
+        held = (
+            weight.to_local() if hasattr(weight, "to_local") else weight for weight in self.weights
+        )  # this rank's shard
+        return torch.cat([weight.detach().flatten()[:1024].float() for weight in held])
 
     def _record(self, entry: Mapping[str, Any]) -> None:
         metrics = {name: value for name, value in entry.items() if name not in ("step", "epoch") and value is not None}

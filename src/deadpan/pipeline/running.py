@@ -6,11 +6,10 @@ import gc
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,8 @@ import psutil
 from deadpan.digests import digest
 from deadpan.hub import locate
 from deadpan.pipeline.fingerprint import fingerprint, ingredients
+from deadpan.pipeline.gpus import check_memory, check_plan
+from deadpan.pipeline.placement import run_placed
 from deadpan.pipeline.steps import Step, step_named
 from deadpan.pipeline.store import Entry, Result
 from deadpan.pipeline.tracking import Tracker
@@ -54,6 +55,10 @@ class Run:
     def current() -> Run:
         return _current.get()
 
+    @property
+    def has_gpus(self) -> bool:
+        return bool(self.workspace.params.hardware.policy)
+
     def plan(self, name: str) -> Job:
         step = step_named(name)
         parts = ingredients(step, self.workspace.params, self.workspace.root)
@@ -67,13 +72,20 @@ class Run:
         entry.begin(step.outputs.values())
         with self._child(job) as child:
             journal = _Journal(entry.checkpoints, self.tracker, child)
-            function = getattr(import_module(step.module), step.function.partition(":")[2])
-            metrics = function(
-                **{name: self.workspace.params.at(key) for name, key in (step.params | step.unkeyed).items()},
+            params = self.workspace.params
+            arguments = {
+                **{name: params.at(key) for name, key in (step.params | step.unkeyed).items()},
                 **{name: self.workspace.root / path for name, path in (step.inputs | step.kept).items()},
                 **{name: entry.staging / path for name, path in step.outputs.items()},
                 **step.constants,
-                journal=journal,
+            }
+            metrics = run_placed(
+                step,
+                arguments,
+                journal,
+                params,
+                self.workspace.state / "logs",
+                lambda devices: self.tracker.log(child, tags={"deadpan.devices": devices}),
             )
             digests = {path: digest(entry.staging / path) for path in step.outputs.values()}
             entry.finish(Result(metrics, journal.notes, journal.series, time.monotonic() - started, digests))
@@ -132,11 +144,15 @@ class _Journal:
         _say(message)
 
 
-def check_models(workspace: Workspace, sections: Iterable[str]) -> None:
-    """Download the base models, so that a wrong name stops the run before anything trains."""
+def check_models(workspace: Workspace, sections: Sequence[str]) -> None:
+    """Download the base models, so that a wrong name or an impossible plan stops the run before anything trains."""
+    if sections:
+        check_plan(workspace.params)
     for section in sections:
         base = workspace.params.at(section).base
         locate(base.name, base.revision)
+    if "policy" in sections:
+        check_memory(workspace.params)
 
 
 @contextmanager
@@ -158,7 +174,7 @@ def open_run(workspace: Workspace, name: str, refresh: frozenset[str], invocatio
 def run_stage(workspace: Workspace, name: str, refresh: bool = False) -> None:
     """What a DVC stage runs. DVC is the orchestrator here, so no Prefect server starts."""
     # All of them, or a wrong name for the policy would come to light only after the other models had trained.
-    check_models(workspace, ("detector", "grm", "policy") if step_named(name).gpu else ())
+    check_models(workspace, ("detector", "grm", "policy") if step_named(name).role else ())
     dvc = next((process for process in psutil.Process().parents() if process.name() == "dvc"), None)
     invocation = f"{dvc.pid}-{dvc.create_time():.0f}" if dvc and "DVC_ROOT" in os.environ else None
     with open_run(workspace, "dvc repro" if invocation else name, frozenset([name] * refresh), invocation) as run:

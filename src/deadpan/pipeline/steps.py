@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from deadpan.config.hardware import Role
 from deadpan.errors import DeadpanError
 from deadpan.records import DIMENSIONS, Dimension
 
@@ -22,7 +23,9 @@ class Step:
     unkeyed: dict[str, str] = field(default_factory=dict)  # like `params`, but with no bearing on the result
     kept: dict[str, str] = field(default_factory=dict)  # argument -> a path that outlives every run of the step
     resources: tuple[str, ...] = ()  # files in the package that it reads, besides its code
-    gpu: bool = False  # whether it uses a GPU where there is one
+    role: Role | None = None  # whose GPUs it takes one of, if `hardware` lists any
+    every_gpu: bool = False  # takes them all, and those of its servers
+    servers: tuple[str, ...] = ()  # arguments that get a vLLM server's address, or None
 
     @property
     def module(self) -> str:
@@ -73,7 +76,7 @@ def _reward_model(dimension: Dimension) -> list[Step]:
             inputs={"pairs": _TRAIN_PAIRS, "start": "models/grm/shared"},
             outputs={"out": supervised},
             constants={"dimension": dimension},
-            gpu=True,
+            role="judges",
         ),
         Step(
             f"grm_grpo_{dimension}",
@@ -82,7 +85,7 @@ def _reward_model(dimension: Dimension) -> list[Step]:
             inputs={"pairs": _TRAIN_PAIRS, "start": supervised},
             outputs={"out": _REWARD_MODELS[dimension]},
             constants={"dimension": dimension},
-            gpu=True,
+            role="judges",
         ),
         Step(
             f"grm_score_{dimension}",
@@ -91,7 +94,8 @@ def _reward_model(dimension: Dimension) -> list[Step]:
             inputs={"pairs": "data/pairs", "model": _REWARD_MODELS[dimension]},
             outputs={"report": f"reports/reward_models/{dimension}.json"},
             constants={"dimension": dimension},
-            gpu=True,
+            role="judges",
+            servers=("server",),
         ),
     ]
 
@@ -108,7 +112,8 @@ def _evaluation(system: str) -> Step:
             "replies": f"reports/samples/{system}",
         },
         constants={"system": system},
-        gpu=True,
+        role="policy",
+        servers=("server",),
     )
 
 
@@ -157,7 +162,7 @@ _TABLE = [
         params={"base": "detector.base", "settings": "detector.training", "seed": "seed"},
         inputs={"prepared": _PREPARED, "audit": "reports/data_audit.json", "dialogues": _DIALOGUES},
         outputs={"out": "models/detector"},
-        gpu=True,
+        role="policy",
     ),
     Step(
         "evaluate_detector",
@@ -179,7 +184,7 @@ _TABLE = [
         params={"base": "grm.base", "lora": "grm.lora", "settings": "grm.shared", "seed": "seed"},
         inputs={"pairs": _TRAIN_PAIRS},
         outputs={"out": "models/grm/shared"},
-        gpu=True,
+        role="judges",
     ),
     *(step for dimension in DIMENSIONS for step in _reward_model(dimension)),
     Step(
@@ -200,7 +205,7 @@ _TABLE = [
         },
         inputs={"examples": f"{_PREPARED}/starter/train.jsonl", "reasoning": _REASONING},
         outputs={"out": _START},
-        gpu=True,
+        role="policy",
     ),
     Step(
         "policy_prompts",
@@ -208,7 +213,7 @@ _TABLE = [
         params={"settings": "policy.prompts", "seed": "seed"},
         inputs={"prepared": _PREPARED, "reasoning": _REASONING, "start": _START},
         outputs={"out": _PROMPTS},
-        gpu=True,
+        role="policy",
     ),
     Step(
         "policy_grpo",
@@ -220,7 +225,9 @@ _TABLE = [
             "report": "reports/policy_stages.json",
             "completions": "reports/samples/grpo_completions.jsonl",
         },
-        gpu=True,
+        role="policy",
+        every_gpu=True,
+        servers=("judges_server", "rollout_server"),
     ),
     _evaluation("reasoner_start"),
     _evaluation("reasoner"),

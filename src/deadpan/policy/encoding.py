@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel
 
+from deadpan.llm.probes import TEXT
 from deadpan.llm.tokens import chat_frame, encode
 from deadpan.prompts.reasoner import TEMPLATE, Template
 
@@ -45,3 +46,8 @@ class PromptEncoder:
                 break
             prompt = ids
         return prompt
+
+    def probes(self) -> list[list[int]]:
+        """Where training changes the next token most: at the start of a reply, and of its reasoning."""
+        prompt = self(TEXT, []) or self.before + self.after
+        return [prompt, prompt + encode(self.tokenizer, ["<reason>\n(1)language:"])[0]]

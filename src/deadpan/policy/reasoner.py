@@ -2,27 +2,38 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from deadpan.folder import WEIGHTS, Manifest, read_manifest
 from deadpan.llm.decoding import Continuation, Sampling, sample
 from deadpan.llm.loading import dtype_of, load_base, load_tokenizer, load_weights, with_frozen_adapters
+from deadpan.llm.served import Served
 from deadpan.llm.tokens import encode, end_tokens
 from deadpan.policy.encoding import Inference, PromptEncoder
 from deadpan.prediction import Prediction, tidy_inputs
 from deadpan.prompts.reasoner import ANSWERS, Reply, parse
 
+_ANSWER_ONWARDS = re.compile(r" ?(yes|no)\s*</answer>\s*$", re.IGNORECASE)
+
 
 class Reasoner:
-    def __init__(self, folder: Path, batch_size: int = 64, manifest: Manifest | None = None) -> None:
+    def __init__(
+        self, folder: Path, batch_size: int = 64, manifest: Manifest | None = None, server: str | None = None
+    ) -> None:
+        """With the address of a `server` that has this model as `reasoner`, no weights are loaded here."""
         self.manifest = manifest or read_manifest(folder)
         self.name = f"reasoner-{self.manifest.version}"
         self.inference = Inference.model_validate(self.manifest.inference)
         self.batch_size = batch_size
         self.tokenizer = load_tokenizer(self.manifest.base)
-        self.model = _load(folder, self.manifest)
+        self.served = Served(server, "reasoner", batch_size) if server else None
+        self.model = None if server else _load(folder, self.manifest)
         self.encode = PromptEncoder(self.tokenizer, self.inference)
         # Every one-token spelling of each answer, since the parser takes any case and spacing.
         self.answer_of: dict[int, int] = {}
@@ -46,8 +57,13 @@ class Reasoner:
                 prompts[index] = prompt
             else:
                 predictions[index] = Prediction("too_long" if text else "empty", model=self.name)
-        for index, (continuation,) in zip(prompts, self.complete(list(prompts.values())), strict=True):
-            reply, probability = self.read(continuation), self._probability(continuation)
+        asked = list(prompts.values())
+        answers = (
+            self._ask(self.served, asked)
+            if self.served
+            else [(self.read(own), self._probability(own)) for (own,) in self.complete(asked)]
+        )
+        for index, (reply, probability) in zip(prompts, answers, strict=True):
             if reply is None or probability is None:
                 predictions[index] = Prediction("unparsed", model=self.name)
             else:
@@ -73,12 +89,30 @@ class Reasoner:
         position = max((n for n, token in enumerate(continuation.tokens) if token in self.answer_of), default=None)
         if position is None or "<answer>" not in self.tokenizer.decode(continuation.tokens[:position]).lower():
             return None
-        shares = continuation.watched_TW[position].softmax(-1).tolist()
+        return self._share_of_yes(continuation.watched_TW[position])
+
+    def _ask(self, served: Served, prompts: list[list[int]]) -> list[tuple[Reply | None, float | None]]:
+        texts = [text for (text,) in served.write(prompts, 1, self.inference.max_completion_tokens, 0, [], seed=0)]
+        replies = [parse(text) for text in texts]
+        parsed = [n for n, reply in enumerate(replies) if reply]
+        openings = encode(self.tokenizer, [_ANSWER_ONWARDS.sub("", texts[n]) for n in parsed])
+        probabilities = {}
+        for n, found in zip(
+            parsed, served.next_tokens([prompts[n] + ids for n, ids in zip(parsed, openings, strict=True)]), strict=True
+        ):
+            if found.keys() & self.answer_of.keys():
+                probabilities[n] = self._share_of_yes(
+                    torch.tensor([found.get(token, -torch.inf) for token in self.answer_of])
+                )
+        return [(reply, probabilities.get(n)) for n, reply in enumerate(replies)]
+
+    def _share_of_yes(self, logits_W: Tensor) -> float:
+        shares = logits_W.softmax(-1).tolist()
         return min(1.0, float(sum(share * label for share, label in zip(shares, self.answer_of.values(), strict=True))))
 
 
 def _load(folder: Path, manifest: Manifest) -> Any:
     if manifest.weights == "full":
-        return load_weights(folder / WEIGHTS, dtype_of(manifest.base.precision))
+        return load_weights(folder / WEIGHTS, dtype_of(manifest.base.precision)).requires_grad_(False)
     model = load_base(manifest.base)
     return with_frozen_adapters(model, {"default": folder / WEIGHTS}) if manifest.weights == "adapter" else model

@@ -15,6 +15,7 @@ from deadpan.errors import DeadpanError
 from deadpan.folder import WEIGHTS, read_manifest, save_model
 from deadpan.hub import locate
 from deadpan.llm.loading import load_base, load_tokenizer, load_weights, with_new_adapter, with_trainable_adapter
+from deadpan.llm.probes import write_probes
 from deadpan.llm.supervised import Lesson, draw, fine_tune
 from deadpan.llm.tokens import encode
 from deadpan.policy.encoding import Inference, PromptEncoder
@@ -66,6 +67,7 @@ def train_start(
         datasets=sorted({row.annotations.get("dataset", "starter") for row in rows}),
         inference=inference,
     )
+    write_probes(out, model, encode_prompt.probes())
     return metrics
 
 

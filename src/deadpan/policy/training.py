@@ -10,9 +10,11 @@ from statistics import StatisticsError, correlation, fmean
 from typing import TYPE_CHECKING, Any
 
 from deadpan.folder import read_manifest, save_model
-from deadpan.grm.voting import Comparison, Judges, win_probability
+from deadpan.grm.voting import Comparison, Decision, Judges
 from deadpan.llm.grpo import grpo_trainer, learning_signal
 from deadpan.llm.loading import load_tokenizer
+from deadpan.llm.probes import write_probes
+from deadpan.llm.ranks import from_all, rank
 from deadpan.llm.training import run_trainer
 from deadpan.policy.encoding import Inference, PromptEncoder
 from deadpan.policy.rewards import STAGES, components, stage_at
@@ -39,13 +41,17 @@ def train_policy(
     out: Path,
     report: Path,
     completions: Path,
+    judges_server: str | None,
+    rollout_server: str | None,
     journal: Journal,
 ) -> Metrics:
     rows, manifest, tokenizer = read_jsonl(prompts), read_manifest(start), load_tokenizer(base)
     inference = Inference.model_validate(manifest.inference)
     encode = PromptEncoder(tokenizer, inference)
     folders: dict[Dimension, Path] = {"language": language, "context": context, "emotion": emotion}
-    judges = Judges({name: folders[name] for name in settings.dimensions}) if settings.dimensions else None
+    judges = (
+        Judges({name: folders[name] for name in settings.dimensions}, judges_server) if settings.dimensions else None
+    )
     reward = StagedReward(rows, judges, settings, seed, journal.checkpoints / "completions")
     model = trainable_policy(base, lora, seed, start)
     trainer = grpo_trainer(
@@ -59,10 +65,19 @@ def train_policy(
         precision=base.precision,
         seed=seed,
         journal=journal,
+        server=rollout_server,
     )
     history = run_trainer(trainer, journal)
+    if trainer.is_fsdp_enabled:  # every rank gives its shards, and the first gets them whole
+        state = trainer.accelerator.get_state_dict(trainer.model)
+        model = None if rank() else trainable_policy(base, lora, seed, start)
+        if model:
+            model.load_state_dict(state)
+    if rank():
+        return {}
     datasets = {*manifest.datasets, *(row["dataset"] for row in rows)}
     save_model(out, model, kind="reasoner", base=base, datasets=sorted(datasets), inference=inference)
+    write_probes(out, model, encode.probes())
 
     scored = [entry for step in range(len(history)) for entry in read_jsonl(reward.log / f"{step}.jsonl")]
     write_jsonl(completions, scored)
@@ -89,10 +104,13 @@ class StagedReward:
         stage = stage_at(step, self.settings.stage_steps)
         rows, replies = [self.rows[number] for number in numbers], [parse(text) for text in completions]
         judged = self.settings.dimensions if STAGES[stage].needs_judges else []
-        wins = {dimension: self._wins(dimension, rows, replies, step) for dimension in judged}
+        decisions = {dimension: self._decide(dimension, rows, replies, step) for dimension in judged}
         scored: list[dict[str, Any]] = []
         for n, (row, reply) in enumerate(zip(rows, replies, strict=True)):
-            correct, won = reply is not None and reply.label == row["label"], {name: wins[name][n] for name in judged}
+            correct, won = (
+                reply is not None and reply.label == row["label"],
+                {name: decisions[name][n].won for name in judged},
+            )
             scored.append(
                 {
                     "step": step + 1,
@@ -102,28 +120,29 @@ class StagedReward:
                     "well_formed": reply is not None,
                     "correct": correct,
                     "won": won,
+                    "votes": sum(decisions[name][n].votes for name in judged),
                     "rewards": components(STAGES[stage], reply is not None, correct, won),
                 }
             )
-        write_jsonl(self.log / f"{step}.jsonl", scored)
+        rewards, scored = [sum(entry["rewards"].values()) for entry in scored], from_all(scored)
+        if not rank():
+            write_jsonl(self.log / f"{step}.jsonl", scored)
         means = {f"rewards/{name}": fmean(entry["rewards"][name] for entry in scored) for name in scored[0]["rewards"]}
-        return [sum(entry["rewards"].values()) for entry in scored], {"stage": stage, **means, **rates(scored)}
+        return rewards, {"stage": stage, **means, **rates(scored)}
 
-    def _wins(
+    def _decide(
         self, dimension: Dimension, rows: Sequence[Mapping[str, Any]], replies: Sequence[Reply | None], step: int
-    ) -> list[bool]:
+    ) -> list[Decision]:
         # A malformed reply, or a copy of the default, loses without a vote.
         contests = {
-            n: Comparison(row["text"], row["context"], reply.reasoning[dimension], row["default"][dimension])
+            n: Comparison(row["text"], tuple(row["context"]), reply.reasoning[dimension], row["default"][dimension])
             for n, (row, reply) in enumerate(zip(rows, replies, strict=True))
             if reply and reply.reasoning[dimension] != row["default"][dimension]
         }
-        won = {}
-        if contests:
-            assert self.judges is not None
-            votes_NOK = self.judges.vote(dimension, list(contests.values()), self.settings.voting, self.seed + step)
-            won = dict(zip(contests, (win_probability(votes_NOK) > 0.5).tolist(), strict=True))
-        return [won.get(n, False) for n in range(len(rows))]
+        assert self.judges is not None
+        found = self.judges.decide(dimension, list(contests.values()), self.settings.voting, self.seed + step)
+        decisions = dict(zip(contests, found, strict=True))
+        return [decisions.get(n, Decision(won=False, votes=0)) for n in range(len(rows))]
 
 
 def rates(scored: Sequence[Mapping[str, Any]]) -> Metrics:
@@ -131,6 +150,7 @@ def rates(scored: Sequence[Mapping[str, Any]]) -> Metrics:
     figures = {
         "format_rate": fmean(entry["well_formed"] for entry in scored),
         "accuracy": fmean(entry["correct"] for entry in scored),
+        "votes_per_completion": fmean(entry["votes"] for entry in scored),
         **{f"win_rate/{name}": fmean(entry["won"][name] for entry in scored) for name in scored[0]["won"]},
     }
     parsed = [entry for entry in scored if entry["well_formed"]]

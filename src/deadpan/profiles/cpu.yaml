@@ -12,6 +12,12 @@ gate:
   max_bad_share: 0.02
   max_characters: 20000
 
+hardware:
+  judges: []
+  rollout: []
+  policy: []
+  vllm: false
+
 llm:
   max_cost: null
   providers:
@@ -164,6 +170,7 @@ policy:
     dimensions: [language, context, emotion]
     voting:
       votes: 4
+      confidence: 0.9
       temperature: 0.7
       max_judgement_tokens: 48
       batch_size: 128

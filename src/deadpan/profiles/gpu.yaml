@@ -12,6 +12,12 @@ gate:
   max_bad_share: 0.02
   max_characters: 20000
 
+hardware:
+  judges: [0]
+  rollout: []
+  policy: [0]
+  vllm: false
+
 llm:
   max_cost: null
   providers:
@@ -163,7 +169,8 @@ policy:
     temperature: 1.0
     dimensions: [language, context, emotion]
     voting:
-      votes: 8
+      votes: 16
+      confidence: 0.9
       temperature: 0.7
       max_judgement_tokens: 48
       batch_size: 128

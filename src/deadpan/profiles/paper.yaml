@@ -12,6 +12,12 @@ gate:
   max_bad_share: 0.02
   max_characters: 20000
 
+hardware:
+  judges: [0, 1, 2]
+  rollout: [3]
+  policy: [4, 5, 6, 7]
+  vllm: true
+
 llm:
   max_cost: null
   providers:
@@ -162,6 +168,7 @@ policy:
     dimensions: [language, context, emotion]
     voting:
       votes: 16
+      confidence: 1
       temperature: 0.7
       max_judgement_tokens: 128
       batch_size: 64

@@ -5,21 +5,27 @@ from __future__ import annotations
 import os
 import socket
 import sys
+from contextlib import nullcontext
 
 import uvicorn
+from fastapi import FastAPI
 
 from deadpan.errors import DeadpanError
-from deadpan.opening import open_model
+from deadpan.opening import open_model, open_served
 from deadpan.server.app import create_app
 
 API_KEY = "DEADPAN_API_KEY"
 
 
-def serve(model: str | None, host: str, port: int) -> None:
+def serve(model: str | None, host: str, port: int, vllm: bool = False) -> None:
     api_key = os.environ.get(API_KEY) or None
     if host not in ("127.0.0.1", "localhost", "::1") and not api_key:
         raise DeadpanError(f"Serving on {host} lets other machines in. Set {API_KEY} first, or leave out --host.")
-    app = create_app(open_model(model), api_key)
+    with open_served(model) if vllm else nullcontext(open_model(model)) as opened:
+        _listen(create_app(opened, api_key), host, port)
+
+
+def _listen(app: FastAPI, host: str, port: int) -> None:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:

@@ -27,7 +27,7 @@ def answer(llm: Llm, size: int, requests: Iterator[Keyed], ledger: Ledger, answe
         texts = [f"{request.instruction}\n\n{request.prompt}" for request in batch.values()]
         prompts = {key: before + ids + after for key, ids in zip(batch, encode(tokenizer, texts), strict=True)}
         fitting = {key: ids for key, ids in prompts.items() if len(ids) < model.config.max_position_embeddings}
-        drawn = sample(model, list(fitting.values()), how, seed=int(next(iter(batch))[:8], 16))
+        drawn = sample(model, list(fitting.values()), how, seed=[int(key[:8], 16) for key in fitting])
         replies = {
             key: Reply(
                 "ok" if own.tokens[-1] in stop else "cut_off", tokenizer.decode(own.tokens, skip_special_tokens=True)

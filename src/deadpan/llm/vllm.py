@@ -1,0 +1,130 @@
+"""Start `vllm serve` on loopback, wait for it, and always stop it."""
+
+from __future__ import annotations
+
+import json
+import socket
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import httpx
+
+from deadpan.errors import DeadpanError
+from deadpan.folder import WEIGHTS, read_manifest
+from deadpan.hub import locate
+from deadpan.llm.probes import check_probes
+from deadpan.llm.served import Served
+from deadpan.processes import leashed
+from deadpan.records import read_json
+
+if TYPE_CHECKING:
+    from deadpan.config.fields import Base
+    from deadpan.config.params import Policy
+
+_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # what --max-lora-rank accepts
+_START_SECONDS = 1800
+_QUIET = {
+    "VLLM_HOST_IP": "127.0.0.1",
+    "VLLM_NO_USAGE_STATS": "1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+}
+
+
+@dataclass(frozen=True)
+class Launch:
+    gpus: Sequence[str] | None  # None leaves the choice to vLLM
+    log: Path
+    locks: Sequence[int] = ()
+
+
+def folder_options(folders: Mapping[str, Path], gpus: int) -> list[str]:
+    """One base under each folder's adapter, or one folder's own weights, with a replica on each GPU."""
+    name, folder = next(iter(folders.items()))
+    manifest = read_manifest(folder)
+    options = _base_options(manifest.base, folder / WEIGHTS if manifest.weights == "full" else None)
+    options += ["--data-parallel-size", str(gpus)]
+    if manifest.weights != "adapter":
+        return [*options, "--served-model-name", name]
+    rank = max(read_json(own / WEIGHTS / "adapter_config.json")["r"] for own in folders.values())
+    adapters = [json.dumps({"name": key, "path": str(own.resolve() / WEIGHTS)}) for key, own in folders.items()]
+    return [*options, *_lora_options(rank, len(folders)), "--lora-modules", *adapters]
+
+
+def rollout_options(policy: Policy, gpus: int) -> list[str]:
+    """What TRL needs in order to send its weights before each rollout."""
+    length = policy.lengths.max_prompt_tokens + policy.lengths.max_completion_tokens
+    return [
+        *_base_options(policy.base, None),
+        *("--tensor-parallel-size", str(gpus), "--max-model-len", str(length)),
+        *("--weight-transfer-config", '{"backend": "nccl"}', "--logprobs-mode", "processed_logprobs"),
+        *(_lora_options(policy.lora.rank, 2) if policy.lora else []),
+    ]
+
+
+@contextmanager
+def folder_server(folders: Mapping[str, Path], launch: Launch) -> Iterator[str]:
+    """The address of a server that has each folder's model under its key."""
+    with _serving(folder_options(folders, len(launch.gpus or "0")), {}, launch) as url:
+        for name, folder in folders.items():
+            check_probes(folder, Served(url, name))
+        yield url
+
+
+@contextmanager
+def rollout_server(policy: Policy, launch: Launch) -> Iterator[str]:
+    switches = {"VLLM_SERVER_DEV_MODE": "1", "VLLM_ALLOW_RUNTIME_LORA_UPDATING": "1"}
+    with _serving(rollout_options(policy, len(launch.gpus or "0")), switches, launch) as url:
+        yield url
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def is_ready(url: str) -> bool:
+    with suppress(httpx.HTTPError):
+        return httpx.get(f"{url}/health", trust_env=False).is_success
+    return False
+
+
+def _base_options(base: Base, weights: Path | None) -> list[str]:
+    folder, dtype = locate(base.name, base.revision), "float32" if base.precision == "float32" else "bfloat16"
+    fixed = ["--enable-prefix-caching", "--generation-config", "vllm"]
+    return [str(weights.resolve() if weights else folder), "--tokenizer", str(folder), "--dtype", dtype, *fixed]
+
+
+def _lora_options(rank: int, adapters: int) -> list[str]:
+    return [
+        "--enable-lora",
+        "--max-loras",
+        str(adapters),
+        "--max-lora-rank",
+        str(min((n for n in _RANKS if n >= rank), default=rank)),
+    ]
+
+
+@contextmanager
+def _serving(options: Sequence[str], environment: Mapping[str, str], launch: Launch) -> Iterator[str]:
+    port, deadline = free_port(), time.monotonic() + _START_SECONDS
+    command, url = ["vllm", "serve", *options, "--host", "127.0.0.1", "--port", str(port)], f"http://127.0.0.1:{port}"
+    pinned = {} if launch.gpus is None else {"CUDA_VISIBLE_DEVICES": ",".join(launch.gpus)}
+    launch.log.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        launch.log.open("wb") as log,
+        leashed(
+            command, {**_QUIET, **environment, **pinned}, stdout=log, stderr=subprocess.STDOUT, pass_fds=launch.locks
+        ) as server,
+    ):
+        while not is_ready(url):
+            if server.poll() is not None or time.monotonic() > deadline:
+                last = launch.log.read_text(errors="replace").strip().rpartition("\n")[2][:300]
+                raise DeadpanError(f"vLLM did not start: {last} Its log is {launch.log}.")
+            time.sleep(0.2)
+        yield url
