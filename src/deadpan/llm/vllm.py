@@ -67,6 +67,10 @@ def rollout_options(policy: Policy, gpus: int) -> list[str]:
     ]
 
 
+def command_line(options: Sequence[str], port: int) -> list[str]:
+    return ["vllm", "serve", *options, "--host", "127.0.0.1", "--port", str(port)]
+
+
 @contextmanager
 def folder_server(folders: Mapping[str, Path], launch: Launch) -> Iterator[str]:
     """The address of a server that has each folder's model under its key."""
@@ -113,7 +117,7 @@ def _lora_options(rank: int, adapters: int) -> list[str]:
 @contextmanager
 def _serving(options: Sequence[str], environment: Mapping[str, str], launch: Launch) -> Iterator[str]:
     port, deadline = free_port(), time.monotonic() + _START_SECONDS
-    command, url = ["vllm", "serve", *options, "--host", "127.0.0.1", "--port", str(port)], f"http://127.0.0.1:{port}"
+    command, url = command_line(options, port), f"http://127.0.0.1:{port}"
     pinned = {} if launch.gpus is None else {"CUDA_VISIBLE_DEVICES": ",".join(launch.gpus)}
     launch.log.parent.mkdir(parents=True, exist_ok=True)
     with (
