@@ -24,6 +24,7 @@ stages:
     - src/deadpan/data/example_gate.py
     - src/deadpan/data/fetch.py
     - src/deadpan/data/gate.py
+    - src/deadpan/data/inbox.py
     - src/deadpan/data/leaks.py
     - src/deadpan/data/own.py
     - src/deadpan/data/prepare.py
@@ -422,7 +423,6 @@ stages:
     - src/deadpan/llm/token_scores.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
-    - src/deadpan/llm/vllm.py
     - src/deadpan/processes.py
     - src/deadpan/prompts/judge.py
     - src/deadpan/prompts/tags.py
@@ -467,6 +467,8 @@ stages:
     params:
     - grm.k_scaling
     - seed
+    outs:
+    - reports/votes/language_votes.jsonl
     metrics:
     - reports/reward_models/language.json
   grm_supervised_context:
@@ -535,7 +537,6 @@ stages:
     - src/deadpan/llm/token_scores.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
-    - src/deadpan/llm/vllm.py
     - src/deadpan/processes.py
     - src/deadpan/prompts/judge.py
     - src/deadpan/prompts/tags.py
@@ -580,6 +581,8 @@ stages:
     params:
     - grm.k_scaling
     - seed
+    outs:
+    - reports/votes/context_votes.jsonl
     metrics:
     - reports/reward_models/context.json
   grm_supervised_emotion:
@@ -648,7 +651,6 @@ stages:
     - src/deadpan/llm/token_scores.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
-    - src/deadpan/llm/vllm.py
     - src/deadpan/processes.py
     - src/deadpan/prompts/judge.py
     - src/deadpan/prompts/tags.py
@@ -693,6 +695,8 @@ stages:
     params:
     - grm.k_scaling
     - seed
+    outs:
+    - reports/votes/emotion_votes.jsonl
     metrics:
     - reports/reward_models/emotion.json
   k_scaling:
@@ -703,10 +707,10 @@ stages:
     - reports/reward_models/emotion.json
     - src/deadpan/evaluation/k_scaling.py
     - src/deadpan/records.py
-    outs:
-    - reports/k_scaling.png
     metrics:
     - reports/k_scaling.json
+    plots:
+    - reports/k_scaling.png
   policy_start:
     cmd: PATH="$PATH:.venv/bin" deadpan step policy_start
     deps:
@@ -814,7 +818,6 @@ stages:
     - src/deadpan/llm/token_scores.py
     - src/deadpan/llm/tokens.py
     - src/deadpan/llm/training.py
-    - src/deadpan/llm/vllm.py
     - src/deadpan/policy/encoding.py
     - src/deadpan/policy/rewards.py
     - src/deadpan/policy/start.py

@@ -71,7 +71,7 @@ detector:
     revision: ffb93f3bd4047442299a41ebb6fa998a38507c52
     precision: auto
   training:
-    datasets: {ghosh: 0.1, sarc: 0.2, iac_v2: 0.1, isarcasm: 0.3, redsd: 0.6, starter: 1}
+    datasets: {ghosh: 0.1, sarc: 0.2, iac_v2: 0.1, isarcasm: 0.3, redsd: 0.6, starter: 1, inbox: 2}
     layers: 6
     dropout: 0
     passages: 200
@@ -179,3 +179,33 @@ evaluation:
   split: test
   max_rows: 6
   batch_size: 64
+
+promotion:
+  significance: 0.05
+  max_drop: 0.02
+  reasoner_rows: 6
+
+retrain:
+  cron: "0 3 * * *"
+  models: [detector]
+
+experiments:
+  datasets: [ghosh, sarc, iac_v2, isarcasm]
+  encoders:
+    minilm:
+      base: {name: sentence-transformers/all-MiniLM-L6-v2, revision: null, precision: auto}
+      training: {epochs: 1, batch_size: 16, learning_rate: 1.0e-4, max_tokens: 256, max_rows: 400}
+      datasets: [ghosh, sarc, iac_v2, isarcasm]
+      arms: [full, without_dca, irony_only, random_subset]
+      seeds: [1, 2]
+      extra_seeds: []
+  llms:
+    smollm2: {provider: local, model: HuggingFaceTB/SmolLM2-135M-Instruct, max_tokens: 96, options: {temperature: 0}}
+  fine_tuning: {steps: 20, batch_size: 4, learning_rate: 1.0e-3}
+
+ablation:
+  arms: [full, without_language, without_context, without_emotion, correctness_only]
+  seeds: [1, 2]
+  datasets: [ghosh, isarcasm]
+  stage_steps: [1, 1, 1]
+  max_rows: 6

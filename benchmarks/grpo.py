@@ -177,7 +177,7 @@ def stock_trainer(
         return reward(step, [replay[step][0]] * size, completions)[0]
 
     model.generate = steered
-    arguments = grpo_arguments(**options) | {
+    arguments: dict[str, Any] = grpo_arguments(**options) | {
         "per_device_train_batch_size": min(size, case.micro_batch),
         "gradient_accumulation_steps": max(1, size // case.micro_batch),
         "activation_checkpointing": False,

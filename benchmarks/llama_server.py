@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,8 +10,7 @@ from typing import Any
 
 import gguf
 
-from deadpan.llm.vllm import free_port, is_ready
-from deadpan.processes import leashed
+from deadpan.processes import await_server, free_port, leashed
 
 
 def write_gguf(model: Any, tokenizer: Any, path: Path) -> Path:
@@ -68,6 +66,5 @@ def serving(model: Path, *options: str) -> Iterator[str]:
     command = ["llama-server", "--model", str(model), "--host", "127.0.0.1", "--port", str(port), "--log-disable"]
     url = f"http://127.0.0.1:{port}"
     with leashed([*command, *options], {}) as server:
-        while server.poll() is None and not is_ready(url):
-            time.sleep(0.2)
+        await_server("llama.cpp", f"{url}/health", server)
         yield url

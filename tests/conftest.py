@@ -1,6 +1,7 @@
 import os
 import random
 import re
+import shutil
 import string
 import time
 from collections import Counter
@@ -19,7 +20,9 @@ from deadpan.prompts.reasoner import TEMPLATE, Reply, render
 from deadpan.records import DIMENSIONS, write_json, write_jsonl
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
-for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI"):
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = "1"
+for name in ("PREFECT_API_URL", "MLFLOW_TRACKING_URI", "DASK_SCHEDULER_ADDRESS"):
     os.environ.pop(name, None)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -157,6 +160,28 @@ def detector(tmp_path_factory, encoder):
     write_jsonl(files.setdefault("dialogues", root / "dialogues.jsonl"), [])
     train_detector(base=encoder, settings=settings, seed=0, **files, journal=MemoryJournal(root / "checkpoints"))
     return root / "model"
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, request):
+    """A workspace after the train flow with tiny models. Parallel test processes share one."""
+    from filelock import FileLock
+    from workspaces import call, make_tiny
+
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "pipeline"
+    root = folder / "my workspace"
+    with FileLock(folder / "lock"):
+        if not (folder / "stdout").exists():
+            make_tiny(root, *map(request.getfixturevalue, ("base", "encoder")))
+            (folder / "stdout").write_text(call(root, "deadpan", "run", HOSTS_RECORD=str(folder / "hosts")).stdout)
+    return root
+
+
+@pytest.fixture
+def moved(trained, tmp_path):
+    """A copy of the trained workspace in another place."""
+    return shutil.copytree(trained, tmp_path / "moved", symlinks=True)
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -11,8 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-import yaml
-from mlflow import MlflowClient
+from workspaces import ENVIRONMENT, call, client, configure, dvc_status, outputs, runs, steps_run
 
 import deadpan
 from deadpan.cli import main
@@ -20,79 +18,6 @@ from deadpan.digests import digest
 from deadpan.errors import DeadpanError
 from deadpan.pipeline.steps import STEPS
 from deadpan.records import DIMENSIONS, read_json, read_jsonl
-
-ENVIRONMENT = os.environ | {
-    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-    "DEADPAN_DATA_MIRROR": "http://127.0.0.1:9",
-}
-
-
-def call(root, *command, code=0, **variables):
-    done = subprocess.run(command, cwd=root, env=ENVIRONMENT | variables, capture_output=True, text=True)
-    assert done.returncode == code, done.stdout + done.stderr
-    return done
-
-
-def steps_run(root, *command):
-    done = call(root, *(command or ("deadpan", "run")))
-    return set(re.findall(r"^(\w+): done in", done.stderr, re.MULTILINE)) - {"fetch"}  # unreachable, so always retried
-
-
-def configure(root, changes):
-    settings = yaml.safe_load((root / "params.yaml").read_text())
-    for key, value in changes.items():
-        *sections, name = key.split(".")
-        section = settings
-        for part in sections:
-            section = section[part]
-        section[name] = value
-    (root / "params.yaml").write_text(yaml.safe_dump(settings))
-
-
-def outputs(root):
-    return {path: digest(root / path) for step in STEPS.values() for path in step.outputs.values()}
-
-
-def dvc_status(root):
-    return json.loads(call(root, "dvc", "status", "--json").stdout)
-
-
-def client(root):
-    return MlflowClient(f"sqlite:///{root}/mlflow/mlflow.db")
-
-
-def runs(root, condition):
-    return client(root).search_runs([client(root).get_experiment_by_name("deadpan").experiment_id], condition)
-
-
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory, base, encoder):
-    root = tmp_path_factory.mktemp("pipeline") / "my workspace"
-    call(root.parent, "deadpan", "init", root.name)
-    gentle = {"steps": 2, "learning_rate": 1e-4, "warmup_steps": 0}
-    configure(
-        root,
-        {
-            "detector.base": encoder.model_dump(),
-            "grm.base": base.model_dump(),
-            "policy.base": base.model_dump(),
-            **{
-                f"{stage}.{key}": value
-                for stage in ("grm.shared", "grm.supervised", "policy.start")
-                for key, value in gentle.items()
-            },
-            "policy.grpo.group_size": 16,
-            "policy.grpo.temperature": 1.2,
-        },
-    )
-    (root.parent / "stdout").write_text(call(root, "deadpan", "run").stdout)
-    return root
-
-
-@pytest.fixture
-def moved(trained, tmp_path):
-    """A copy of the trained workspace in another place."""
-    return shutil.copytree(trained, tmp_path / "moved", symlinks=True)
 
 
 def test_every_stage_changes_weights_and_the_summary_is_frank(trained):
@@ -118,7 +43,7 @@ def test_reports_follow_from_the_stored_predictions(trained):
 def test_mlflow_has_a_parent_with_a_child_for_each_step(trained):
     (parent,) = runs(trained, "tags.`deadpan.flow` = 'train'")
     children = {run.info.run_name: run for run in runs(trained, f"tags.`mlflow.parentRunId` = '{parent.info.run_id}'")}
-    assert set(children) == set(STEPS)
+    assert set(children) == {*STEPS, "promote_detector", "promote_reasoner"}
     assert {run.info.status for run in [parent, *children.values()]} == {"FINISHED"}
     assert parent.data.params["policy.grpo.group_size"] == "16"
     assert parent.data.tags["output.data/prepared"] == digest(trained / "data/prepared")
@@ -130,6 +55,13 @@ def test_mlflow_has_a_parent_with_a_child_for_each_step(trained):
     assert logged <= set(children["policy_grpo"].data.metrics)
     artifacts = [file.path for file in client(trained).list_artifacts(children["policy_grpo"].info.run_id)]
     assert "grpo_completions.json" in artifacts
+
+
+def test_a_whole_run_and_a_prediction_contact_loopback_alone(trained, tmp_path):
+    record = shutil.copy(trained.parent / "hosts", tmp_path)
+    for model in ("models/detector", "models/reasoner"):
+        call(trained, "deadpan", "predict", "--model", model, "Oh great.", HOSTS_RECORD=record)
+    assert {"127.0.0.1"} <= set(Path(record).read_text().split()) <= {"127.0.0.1", "::1", "localhost"}
 
 
 def test_a_moved_workspace_trains_nothing_restores_outputs_and_keeps_its_artifacts(moved, trained):

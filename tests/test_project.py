@@ -14,10 +14,9 @@ import pytest
 import yaml
 
 from deadpan.cli import main
-from deadpan.config.hardware import Hardware
 from deadpan.config.params import PROFILES, profile_file, read_params
 from deadpan.pipeline import fingerprint
-from deadpan.pipeline.stages import render_dvc_yaml
+from deadpan.pipeline.stages import dvc_files
 from deadpan.pipeline.steps import STEPS
 from deadpan.pipeline.workspace import EDITABLE, GENERATED, Workspace
 
@@ -40,7 +39,9 @@ def test_profiles_load_and_only_paper_trains_on_semeval(profile):
 
 
 def test_generated_files_have_not_drifted():
-    assert (ROOT / "dvc.yaml").read_text() == render_dvc_yaml(checkout=True), "run: deadpan init . --refresh"
+    for name, text in dvc_files(checkout=True).items():
+        assert (ROOT / name).read_text() == text, "run: deadpan init . --refresh"
+    assert (ROOT / "params.yaml").read_text() == profile_file("quick").read_text()
     assert not (ROOT / "mlflow/__init__.py").exists()
 
 
@@ -62,16 +63,14 @@ def test_each_function_takes_exactly_what_its_step_declares():
 
 def test_every_setting_reaches_a_step_and_is_documented():
     def leaves(value, key=""):
-        if not isinstance(value, dict) or key.endswith((".datasets.", ".files.", ".providers.")):
+        if not isinstance(value, dict) or key.endswith((".datasets.", ".files.", ".providers.", ".llms.")):
             return [key]
         return [leaf for name, child in value.items() for leaf in leaves(child, f"{key}{name}.")]
 
     used = tuple(f"{key}." for step in STEPS.values() for key in (step.params | step.unkeyed).values())
     settings = leaves(yaml.safe_load(profile_file("cpu").read_text()))
-    assert [key for key in settings if not key.startswith(used)] == [
-        "profile.",
-        *(f"hardware.{key}." for key in Hardware.model_fields),
-    ]
+    elsewhere = {"profile", "hardware", "promotion", "retrain", "experiments", "ablation"}
+    assert {key.partition(".")[0] for key in settings if not key.startswith(used)} == elsewhere
     manual = (ROOT / "docs/settings.md").read_text()
     assert [key for key in settings if f"{key.split('.')[-2]}`" not in manual] == []
 

@@ -18,7 +18,7 @@ from deadpan.config.params import EarlyVoting, Lengths
 from deadpan.errors import DeadpanError
 from deadpan.folder import save_model
 from deadpan.grm.encoding import probes
-from deadpan.grm.stopping import is_settled, rounds
+from deadpan.grm.stopping import replay
 from deadpan.grm.voting import Comparison, Judges
 from deadpan.llm.loading import load_tokenizer
 from deadpan.llm.probes import write_probes
@@ -31,19 +31,10 @@ from deadpan.synthesis.pairs import synthesized_pairs
 VOTING = EarlyVoting(votes=16, temperature=1, max_judgement_tokens=30, batch_size=64, confidence=None)
 
 
-def stop_early(votes_NK, confidence):
-    won, used = np.zeros(len(votes_NK), bool), np.zeros(len(votes_NK), int)
-    for cast in rounds(votes_NK.shape[1], confidence):
-        total = votes_NK[:, :cast].sum(1)
-        now = (used == 0) & is_settled(total, cast, votes_NK.shape[1], confidence)
-        won[now], used[now] = total[now] > cast / 2, cast
-    return won, used
-
-
 @given(st.integers(1, 12).flatmap(lambda n: st.lists(st.integers(0, 4), min_size=2 * n, max_size=2 * n)))
 def test_exact_stopping_never_changes_the_outcome(quarters):
     votes = np.array([quarters]) / 4
-    won, used = stop_early(votes, 1)
+    won, used = replay(votes, 1)
     assert won[0] == (votes.mean() > 0.5) and 0 < used[0] <= len(quarters) and used[0] % 2 == 0
 
 
@@ -51,7 +42,7 @@ def test_the_sequential_test_is_as_sure_as_it_says_and_spends_votes_on_close_cal
     rng = np.random.default_rng(0)
     rate = rng.beta(0.5, 0.5, 20_000)
     votes = (rng.random((len(rate), 16)) < rate[:, None]).astype(float)
-    won, used = stop_early(votes, 0.9)
+    won, used = replay(votes, 0.9)
     assert np.mean(won == (votes.mean(1) > 0.5)) > 0.9
     assert used[abs(rate - 0.5) > 0.45].mean() < 2.5 < 4 < used[abs(rate - 0.5) < 0.1].mean()
 

@@ -53,10 +53,17 @@ def _parser() -> argparse.ArgumentParser:
     init = command("init", "workspace:init", "make a workspace; never overwrites your edits")
     init.add_argument("directory", type=Path, metavar="DIR")
     init.add_argument("--profile", choices=["quick", "cpu", "gpu", "paper"], default="quick")
-    init.add_argument("--refresh", action="store_true", help="rewrite flows/, tasks/ and dvc.yaml, as after an upgrade")
+    init.add_argument(
+        "--refresh", action="store_true", help="rewrite flows/, tasks/ and the stages, as after an upgrade"
+    )
 
     run = command("run", "workspace:run", "run a flow in this workspace")
-    run.add_argument("flow", nargs="?", choices=["train", "detector", "synthesize"], default="train")
+    run.add_argument(
+        "flow",
+        nargs="?",
+        choices=["train", "detector", "synthesize", "experiments", "ablation", "retrain"],
+        default="train",
+    )
     run.add_argument(
         "--refresh", action="append", default=[], metavar="STEP", help="run this step even if it is cached"
     )
@@ -66,6 +73,19 @@ def _parser() -> argparse.ArgumentParser:
     step.add_argument("name", metavar="STEP")
     step.add_argument("--refresh", action="store_true", help="run it even if it is cached")
     command("ui", "workspace:ui", "serve this workspace's MLflow UI").add_argument("--port", type=int, default=5000)
+    command("report", "workspace:report", "write reports/index.html from the results so far")
+
+    up = command("up", "operation:up", "start Prefect, the deployments with their schedule, and the MLflow UI")
+    up.add_argument("--prefect-port", type=int, default=4200, metavar="N")
+    up.add_argument("--mlflow-port", type=int, default=5000, metavar="N")
+    status = command("status", "operation:status", "show the champions, their lineage and drift, and the last runs")
+    status.add_argument("--json", action="store_true")
+    promote = command("promote", "operation:promote", "register a model, and make it the champion if it is better")
+    rollback = command("rollback", "operation:rollback", "restore the previous champion")
+    rollback.add_argument("kind", nargs="?", choices=["detector", "reasoner"], default="detector")
+    prune = command("prune", "operation:prune", "delete old checkpoints, cached results and rejected models")
+    prune.add_argument("--days", type=float, default=30, metavar="N", help="keep what was used in the last N (30)")
+    prune.add_argument("--dry-run", action="store_true", help="only show what would go")
 
     command(
         "estimate", "synthesis:estimate", "show the calls, tokens and cost that synthesis still needs; calls nobody"
@@ -114,6 +134,6 @@ def _parser() -> argparse.ArgumentParser:
     for each in (predict, evaluate):
         each.add_argument("--threshold", type=float, metavar="T", help="flag texts whose probability is above T")
         each.add_argument("--json", action="store_true", help="print one JSON object a line")
-    for each in (predict, train, evaluate, serve):
-        each.add_argument("--model", metavar="M", help="a model folder; by default models/detector")
+    for each in (predict, train, evaluate, serve, promote):
+        each.add_argument("--model", metavar="M", help="a folder, or a name such as models:/detector@champion")
     return parser

@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
+
+
+def say(message: str) -> None:
+    """Progress, which goes to standard error."""
+    print(message, file=sys.stderr, flush=True)
 
 
 def percent(share: float) -> str:

@@ -53,6 +53,23 @@ def evaluate(labels: Sequence[int], predicted: Sequence[int | None]) -> dict[str
     }
 
 
+def evaluate_seeds(labels: Sequence[int], runs: Sequence[Sequence[int | None]]) -> dict[str, Any]:
+    """Each metric's mean over several runs on the same rows, with its interval over those rows."""
+    if len(runs) == 1:
+        return evaluate(labels, runs[0])
+    cells = [
+        [3 * label if guess == label else 1 + label for label, guess in zip(labels, run, strict=True)] for run in runs
+    ]
+    cell_SN4, size = np.eye(4)[cells], len(labels)
+    weight_BN = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), RESAMPLES)
+    resampled, found = (scores(np.reshape(at, (len(runs), -1, 2, 2))) for at in (weight_BN @ cell_SN4, cell_SN4.sum(1)))
+    return {
+        "n": size,
+        "unparsed": sum(guess is None for run in runs for guess in run),
+        **{name: percentile_interval(values.mean(), resampled[name].mean(0)) for name, values in found.items()},
+    }
+
+
 def quotations_found(reasoning: Iterable[str], turns: Sequence[str]) -> list[bool]:
     """For each quotation in the reasoning, whether its words occur in one of the turns, in order and unbroken."""
     sources = [_words(turn) for turn in turns]

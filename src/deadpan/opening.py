@@ -11,12 +11,19 @@ from pathlib import Path
 
 from deadpan.errors import DeadpanError
 from deadpan.folder import read_manifest
+from deadpan.kinds import open_folder
 from deadpan.prediction import Model
 
 DETECTOR, REASONER = Path("models/detector"), Path("models/reasoner")
+REGISTERED = "models:/"
 
 
 def find_model(model: str | os.PathLike[str] | None) -> Path:
+    if isinstance(model, str) and model.startswith(REGISTERED):
+        from deadpan.operation.registry import Registry
+
+        registry = Registry(Path.cwd())
+        return registry.folder(registry.resolve(model))
     default = REASONER if REASONER.is_dir() and not DETECTOR.is_dir() else DETECTOR
     folder = default if model is None else Path(model)
     if not folder.is_dir():
@@ -27,17 +34,7 @@ def find_model(model: str | os.PathLike[str] | None) -> Path:
 
 
 def open_model(model: str | os.PathLike[str] | None) -> Model:
-    folder = find_model(model)
-    manifest = read_manifest(folder)
-    if manifest.kind == "detector":
-        from deadpan.detector.model import Detector
-
-        return Detector(folder, manifest)
-    if manifest.kind == "reasoner":
-        from deadpan.policy.reasoner import Reasoner
-
-        return Reasoner(folder, manifest=manifest)
-    raise DeadpanError(f"{folder} is a reward model, which compares reasonings. Predict with {DETECTOR} or {REASONER}.")
+    return open_folder(find_model(model))
 
 
 @contextmanager

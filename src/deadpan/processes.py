@@ -8,14 +8,20 @@ from __future__ import annotations
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
+from deadpan.errors import DeadpanError
+
 _GRACE = 15  # seconds between asking a child to end and killing it
+_START_SECONDS = 1800  # a large model can take this long to load
 
 
 @contextmanager
@@ -24,13 +30,38 @@ def leashed(
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Leaving the block closes the pipe and waits."""
     with subprocess.Popen(
-        [sys.executable, "-m", __name__, *command],
+        [sys.executable, "-P", "-m", __name__, *command],
         stdin=subprocess.PIPE,
         env={**os.environ, **environment},
         start_new_session=True,
         **options,
     ) as process:
         yield process
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def is_answering(url: str) -> bool:
+    """For our own servers, on loopback: so no proxy, and no certificates to load."""
+    import httpx
+
+    with suppress(httpx.HTTPError):
+        return httpx.get(url, trust_env=False, verify=False).is_success
+    return False
+
+
+def await_server(name: str, url: str, process: subprocess.Popen[bytes] | None = None, log: Path | None = None) -> None:
+    """Return once `url` answers with success."""
+    deadline = time.monotonic() + (_START_SECONDS if process else 180)
+    while (process is None or process.poll() is None) and time.monotonic() < deadline:
+        if is_answering(url):
+            return
+        time.sleep(0.1)
+    last = log.read_text(errors="replace").strip().rpartition("\n")[2][:300] if log else ""
+    raise DeadpanError(f"{name} did not start" + (f": {last} Its log is {log}." if log else "."))
 
 
 def _hold(command: Sequence[str]) -> int:

@@ -132,6 +132,13 @@ def write_json(path: Path, value: Any) -> None:
     path.write_text(json.dumps(value, indent=2, ensure_ascii=False, default=vars) + "\n", encoding="utf-8")
 
 
+def replace_json(path: Path, value: Any) -> None:
+    """Write a file that appears whole or not at all."""
+    partial = path.with_name(f".{path.name}.partial")
+    write_json(partial, value)
+    partial.replace(path)
+
+
 def read_examples(path: Path) -> list[Example]:
     return [Example(**row) for row in each_jsonl(path)]
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from deadpan.records import Journal, read_json, write_json
+from deadpan.records import Journal, read_json, replace_json
 
 Item = TypeVar("Item")
 
@@ -21,8 +21,7 @@ def map_chunks(
         for offset in range(0, len(items), size):
             chunk, saved = items[offset : offset + size], journal.checkpoints / f"{name}-{offset}.json"
             if not saved.exists():
-                write_json(saved.with_suffix(".partial"), work(chunk, offset))
-                saved.with_suffix(".partial").replace(saved)
+                replace_json(saved, work(chunk, offset))
             results += read_json(saved)
             bar.update(len(chunk))
     return results

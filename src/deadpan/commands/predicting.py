@@ -76,6 +76,7 @@ def _score_file(model: Model, options: Namespace, source: Path, target: Path | N
     summary = score_file(
         Job(model, fields, options.threshold, options.text_column, options.context_column), source, target
     )
+    summary.scores.save()
     scored, unexplained = summary.statuses["ok"], summary.sarcastic - summary.reasoned if explained else 0
     lines = [
         f"Read {summary.statuses.total():,} rows of the column {summary.text_column!r}"

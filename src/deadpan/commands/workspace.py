@@ -1,10 +1,13 @@
-"""`init`, `run`, `data`, `step` and `ui`."""
+"""`init`, `run`, `data`, `step`, `ui` and `report`."""
 
 from __future__ import annotations
 
+import os
+import sys
 from argparse import Namespace
 from pathlib import Path
 
+from deadpan.errors import DeadpanError
 from deadpan.pipeline.workspace import Workspace, create
 
 
@@ -19,7 +22,9 @@ def init(options: Namespace) -> None:
 def run(options: Namespace) -> None:
     from deadpan.pipeline.launch import launch
 
-    launch(Workspace.open(Path.cwd()), options.flow, options.refresh)
+    if options.flow == "retrain" and options.refresh:
+        raise DeadpanError("`retrain` takes no --refresh. Use `deadpan run --refresh STEP`.")
+    launch(Workspace.open(Path.cwd()), options.flow, **({"refresh": options.refresh} if options.refresh else {}))
 
 
 def step(options: Namespace) -> None:
@@ -29,6 +34,13 @@ def step(options: Namespace) -> None:
 
 
 def ui(options: Namespace) -> None:
-    from deadpan.pipeline.tracking_store import serve_ui
+    from deadpan.pipeline.tracking_store import ui_command
 
-    serve_ui(Workspace.open(Path.cwd()).root, options.port)
+    os.execv(sys.executable, ui_command(Workspace.open(Path.cwd()).root, options.port))
+
+
+def report(options: Namespace) -> None:
+    from deadpan.report.page import write_report
+
+    workspace = Workspace.open(Path.cwd())
+    print(f"Wrote {write_report(workspace.root, workspace.params)}")

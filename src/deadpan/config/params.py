@@ -9,8 +9,10 @@ from typing import Annotated, Any, Literal, Self, get_args
 import yaml
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
-from deadpan.config.fields import Base, Name, OwnFile, Positive, Section, Share, Weight
+from deadpan.config.fields import Base, Name, OwnFile, Positive, Section, Seed, Share, Weight
 from deadpan.config.hardware import Hardware
+from deadpan.config.operation import INBOX, Promotion, Retrain
+from deadpan.config.studies import Ablation, Experiments
 from deadpan.config.synthesis import Access, Synthesis
 from deadpan.errors import DeadpanError
 from deadpan.records import Dimension
@@ -154,7 +156,7 @@ class Detector(Section):
 
 class Params(Section):
     profile: Profile
-    seed: Annotated[int, Field(ge=0, lt=2**32)]
+    seed: Seed
     data: Data
     gate: Gate
     hardware: Hardware
@@ -165,16 +167,20 @@ class Params(Section):
     grm: Grm
     policy: Policy
     evaluation: Evaluation
+    promotion: Promotion
+    retrain: Retrain
+    experiments: Experiments
+    ablation: Ablation
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if "starter" not in self.data.datasets:
             raise ValueError("data.datasets must list starter, which holds the reward models' pairs")
-        if taken := sorted(set(self.data.files) & set(get_args(Dataset))):
+        if taken := sorted(set(self.data.files) & {*get_args(Dataset), INBOX}):
             raise ValueError(f"data.files uses the name {taken[0]}, which belongs to a built-in dataset")
         synthesized = ("synthesis.reasoning.datasets", "synthesis.counterfactuals.datasets") * self.synthesis.enabled
         for key in ("policy.prompts.datasets", "detector.training.datasets", *synthesized):
-            if missing := sorted(set(self.at(key)) - {*self.data.datasets, *self.data.files}):
+            if missing := sorted(set(self.at(key)) - {*self.data.datasets, *self.data.files, INBOX}):
                 raise ValueError(f"{key} lists {', '.join(missing)}, but data.datasets does not, nor does data.files")
         if not any(self.policy.grpo.stage_steps):
             raise ValueError("policy.grpo.stage_steps must give at least one stage a step")
@@ -196,9 +202,9 @@ class Params(Section):
             )
         if taken := sorted(set(self.synthesis.counterfactuals.files) & {*get_args(Dataset), *self.data.files}):
             raise ValueError(f"synthesis.counterfactuals.files uses the name {taken[0]}, which belongs to a dataset")
-        for llm in self.synthesis.roles:
+        for llm in (*self.synthesis.roles, *self.experiments.llms.values()):
             if not (provider := self.llm.providers.get(llm.provider)):
-                raise ValueError(f"synthesis names the provider {llm.provider}, which is not in llm.providers")
+                raise ValueError(f"a model names the provider {llm.provider}, which is not in llm.providers")
             if provider.prices != "free" and llm.model not in provider.prices:
                 raise ValueError(f"llm.providers.{llm.provider}.prices needs {llm.model}: [dollars in, dollars out]")
         return self
@@ -220,7 +226,7 @@ class Params(Section):
         """The setting or section at a dotted key such as `grm.lora`."""
         value: Any = self
         for part in key.split("."):
-            value = getattr(value, part)
+            value = value[part] if isinstance(value, dict) else getattr(value, part)
         return value
 
 

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from deadpan.config.params import Gate
 
 
-def gate_examples(dataset: str, splits: Splits, settings: Gate) -> tuple[Splits, list[dict[str, Any]]]:
+def gate_examples(
+    dataset: str, splits: Splits, settings: Gate, both_classes: bool = True
+) -> tuple[Splits, list[dict[str, Any]]]:
     """The rows that pass, and the quarantined ones with their reasons."""
     rows = [(name, row) for name, part in splits.items() for row in part]
     table = pd.DataFrame(
@@ -27,7 +29,7 @@ def gate_examples(dataset: str, splits: Splits, settings: Gate) -> tuple[Splits,
     table["class"] = [f"{name}:{row.label}" for name, row in rows]
     table["group_in_one_split"] = table.groupby("group")["split"].transform("nunique") == 1
     table["text_in_one_split"] = (table.groupby("key")["split"].transform("nunique") == 1) | (table["key"] == "")
-    bad = bad_rows(dataset, table, _suite(list(splits), settings), settings.max_bad_share)
+    bad = bad_rows(dataset, table, _suite(list(splits) if both_classes else [], settings), settings.max_bad_share)
     for position, reasons in bad.items():
         if rows[position][0] == "test":
             raise DeadpanError(

@@ -8,11 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from deadpan.config.operation import INBOX
 from deadpan.data.audit import audit
 from deadpan.data.benchmarks import READERS, Corpus
 from deadpan.data.cleaning import clean
 from deadpan.data.example_gate import gate_examples
 from deadpan.data.fetch import INDEX
+from deadpan.data.inbox import read_inbox, taken_files
 from deadpan.data.leaks import deduplicate, remove_leaks
 from deadpan.data.own import own_file, usable
 from deadpan.data.splits import Splits, split
@@ -58,7 +60,13 @@ def prepare(
         rows = deduplicate(rows, removed[name], exact=mine)
         datasets[name] = split(name, rows, bool(corpus.official_test))
         datasets[name]["test"] += [clean(row) for row in corpus.official_test]
+    if taken_files(own):
+        rows, datasets[INBOX] = read_inbox(own, datasets, gate, removed.setdefault(INBOX, Counter()))
+        corpora[INBOX], sources[INBOX] = Corpus(rows), {"credit": "Your inbox's files.", "terms": "Your terms apply."}
     remove_leaks(datasets, removed)
+    if INBOX in datasets and any(len({row.label for row in part}) < 2 for part in datasets[INBOX].values()):
+        del datasets[INBOX]
+        journal.note("The inbox's rows are too few to give every split both labels. They are kept until more come.")
 
     metrics: Metrics = {}
     audits, quarantined = {}, []

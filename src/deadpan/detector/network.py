@@ -44,9 +44,10 @@ class Network(nn.Module):
         if (folder / _HEADS).exists():
             self.heads.load_state_dict(load_file(folder / _HEADS))
         else:
-            nn.init.normal_(self.heads.text.weight, std=0.02)
+            text: Any = self.heads.text
+            nn.init.normal_(text.weight, std=0.02)
             # All devices but irony start out rare, so that the first steps are not spent on learning that.
-            self.heads.text.bias.data[:] = torch.tensor([0.0, 0.0] + [-3.0] * (len(DEVICES) - 1))
+            text.bias.data[:] = torch.tensor([0.0, 0.0] + [-3.0] * (len(DEVICES) - 1))
         self.first_position = 0 if config.model_type == "bert" else config.pad_token_id + 1
 
     def forward(self, ids_BT: Tensor, types_BT: Tensor, real_BT: Tensor) -> tuple[Tensor, Tensor]:

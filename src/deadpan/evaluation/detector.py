@@ -25,13 +25,13 @@ def score_detector(
     *, settings: Scoring, prepared: Path, model: Path, predictions: Path, report: Path, journal: Journal
 ) -> Metrics:
     detector = Detector(model, read_manifest(model))
-    datasets = held_out(prepared, settings)
+    datasets = held_out(prepared, settings.split, settings.max_rows)
     contexts = [row.context for rows, _ in datasets.values() for row in rows if row.context]
     results = {}
     metrics: Metrics = {}
     for name, (rows, about) in datasets.items():
         answers, result = score_rows(detector, rows)
-        write_predictions(predictions / f"{name}.jsonl", rows, [answer.to_dict() for answer in answers])
+        write_predictions(predictions, name, rows, answers)
         rng = random.Random(0)
         if any(row.context for row in rows):
             change, changed = "context_removed", [replace(row, context=[]) for row in rows]

@@ -2,44 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from deadpan.records import Example, read_examples, stable_fraction, write_jsonl
+from deadpan.metrics import confusion, scores
+from deadpan.prediction import Prediction
+from deadpan.records import Example, Metrics, read_examples, stable_fraction, write_jsonl
 
-if TYPE_CHECKING:
-    from deadpan.config.params import Scoring
 
-
-def held_out(prepared: Path, settings: Scoring) -> dict[str, tuple[list[Example], dict[str, Any]]]:
+def held_out(
+    prepared: Path, split: str, max_rows: int | None, only: Collection[str] | None = None
+) -> dict[str, tuple[list[Example], dict[str, Any]]]:
     """Each dataset's rows, and what a report must say about them."""
     datasets = {}
-    for path in sorted(prepared.glob(f"*/{settings.split}.jsonl")):
+    for path in sorted(prepared.glob(f"*/{split}.jsonl")):
+        if only is not None and path.parent.name not in only:
+            continue
         whole = read_examples(path)
         # The sample depends on the ids alone, so every system and every run is scored on the same rows.
-        rows = sorted(whole, key=lambda row: stable_fraction("sample", row.id))[: settings.max_rows]
+        rows = sorted(whole, key=lambda row: stable_fraction("sample", row.id))[:max_rows]
         datasets[path.parent.name] = (
             rows,
-            {"split": settings.split, "sampled": len(rows) < len(whole), "of": len(whole)},
+            {"split": split, "sampled": len(rows) < len(whole), "of": len(whole)},
         )
     return datasets
 
 
-def predicted_label(answer: Mapping[str, Any]) -> int | None:
-    return None if answer["sarcastic"] is None else int(answer["sarcastic"])
+def write_guesses(
+    folder: Path,
+    dataset: str,
+    rows: Sequence[Example],
+    guesses: Sequence[int | None],
+    probabilities: Sequence[float | None] | None = None,
+) -> Metrics:
+    """Store one system's predictions for one dataset, and return its two main scores."""
+    stored: list[dict[str, Any]] = [
+        {"id": row.id, "label": row.label, "predicted": guess} for row, guess in zip(rows, guesses, strict=True)
+    ]
+    for entry, probability in zip(stored, probabilities or (), strict=False):
+        entry["probability"] = probability
+    write_jsonl(folder / f"{dataset}.jsonl", stored)
+    found = scores(confusion([row.label for row in rows], guesses))
+    return {f"{dataset}/{key}": float(found[key]) for key in ("accuracy", "macro_f1")}
 
 
-def write_predictions(path: Path, rows: Sequence[Example], answers: Sequence[Mapping[str, Any]]) -> None:
-    write_jsonl(
-        path,
-        (
-            {
-                "id": row.id,
-                "label": row.label,
-                "predicted": predicted_label(answer),
-                "probability": answer["probability"],
-            }
-            for row, answer in zip(rows, answers, strict=True)
-        ),
-    )
+def write_predictions(folder: Path, dataset: str, rows: Sequence[Example], answers: Sequence[Prediction]) -> Metrics:
+    return write_guesses(folder, dataset, rows, [own.label for own in answers], [own.probability for own in answers])

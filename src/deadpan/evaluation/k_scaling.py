@@ -32,14 +32,16 @@ def plot_k_scaling(
             )
             colour, sampled = _COLOURS[kind], ", sampled" if result["sampled"] else ""
             axes.plot(ks, value, "o-", color=colour, label=f"{kind} (n = {result['n']} {result['split']}{sampled})")
+            used, right = ([at[key] for at in result["adaptive"]] for key in ("votes", "value"))
+            axes.plot(used, [100 * at for at in right], "x:", color=colour, label=f"{kind}, stopping early")
             axes.fill_between(ks, low, high, color=colour, alpha=0.15, linewidth=0)
             axes.axhline(100 * result["text_blind"]["value"], color=colour, linestyle="--", label=f"{kind}, text-blind")
         axes.set_xscale("log", base=2)
         axes.set_xticks(ks, [str(k) for k in ks])
-        axes.set(title=_TITLES[dimension], xlabel="votes K")
+        axes.set(title=_TITLES[dimension], xlabel="votes K, or their mean when stopping early")
         axes.grid(alpha=0.25)
     panels[0].set_ylabel("accuracy, % (95% interval)")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     plot.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(plot, dpi=110)
     return {}

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from deadpan.evaluation.held_out import held_out, predicted_label, write_predictions
+from deadpan.evaluation.held_out import held_out, write_predictions
 from deadpan.metrics import evaluate, quotations_found
 from deadpan.policy.reasoner import Reasoner
+from deadpan.prediction import Prediction
 from deadpan.records import Example, Journal, Metrics, write_json, write_jsonl
 from deadpan.resuming import map_chunks
 
@@ -29,23 +30,17 @@ def score_reasoner(
     journal: Journal,
 ) -> Metrics:
     reasoner = Reasoner(model, settings.batch_size, server=server)
-    scored = held_out(prepared, settings)
-
-    def predict(chunk: Sequence[Example], offset: int) -> list[Any]:
-        return reasoner.predict([row.text for row in chunk], [row.context for row in chunk])
-
-    everything = [row for rows, _ in scored.values() for row in rows]
-    answers = map_chunks(predict, everything, 4 * settings.batch_size, system, journal)
-    answer_to = {row.id: answer for row, answer in zip(everything, answers, strict=True)}
+    scored = held_out(prepared, settings.split, settings.max_rows)
+    answer_to = answers_by_id(reasoner, [row for rows, _ in scored.values() for row in rows], system, journal)
     results: dict[str, dict[str, Any]] = {}
     metrics: Metrics = {}
     for name, (rows, about) in scored.items():
         own = [answer_to[row.id] for row in rows]
-        predicted = [predicted_label(answer) for answer in own]
+        predicted = [answer.label for answer in own]
         found = [
             present
             for row, answer in zip(rows, own, strict=True)
-            for present in quotations_found((answer["reasoning"] or {}).values(), [*row.context, row.text])
+            for present in quotations_found((answer.reasoning or {}).values(), [*row.context, row.text])
         ]
         results[name] = {
             **about,
@@ -54,8 +49,10 @@ def score_reasoner(
             "quotations": len(found),
             "quotations_in_text": sum(found),
         }
-        write_predictions(predictions / f"{name}.jsonl", rows, own)
-        write_jsonl(replies / f"{name}.jsonl", ({"id": row.id, "text": row.text, **answer_to[row.id]} for row in rows))
+        write_predictions(predictions, name, rows, own)
+        write_jsonl(
+            replies / f"{name}.jsonl", ({"id": row.id, "text": row.text, **vars(answer_to[row.id])} for row in rows)
+        )
         metrics |= {f"{system}/{name}/{key}": results[name][key]["value"] for key in ("accuracy", "macro_f1")}
 
     def total(key: str) -> int:
@@ -66,3 +63,11 @@ def score_reasoner(
         metrics[f"{system}/quotations_in_text"] = total("quotations_in_text") / total("quotations")
     write_json(report, results)
     return metrics
+
+
+def answers_by_id(reasoner: Reasoner, rows: Sequence[Example], name: str, journal: Journal) -> dict[str, Prediction]:
+    def predict(chunk: Sequence[Example], offset: int) -> list[Any]:
+        return reasoner.predict([row.text for row in chunk], [row.context for row in chunk])
+
+    answers = map_chunks(predict, rows, 4 * reasoner.batch_size, name, journal)
+    return {row.id: Prediction(**answer) for row, answer in zip(rows, answers, strict=True)}

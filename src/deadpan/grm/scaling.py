@@ -15,13 +15,26 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
+from deadpan.grm.stopping import replay
 from deadpan.grm.voting import Comparison, Judges, win_probability
 from deadpan.intervals import mean_interval
-from deadpan.records import PAIR_KINDS, Dimension, Journal, Metrics, Pair, read_pairs, stable_fraction, write_json
+from deadpan.records import (
+    PAIR_KINDS,
+    Dimension,
+    Journal,
+    Metrics,
+    Pair,
+    read_pairs,
+    stable_fraction,
+    write_json,
+    write_jsonl,
+)
 from deadpan.resuming import map_chunks
 
 if TYPE_CHECKING:
     from deadpan.config.params import KScaling
+
+_CONFIDENCES = (0.8, 0.9, 0.95, 0.99, 1)
 
 
 def score_reward_model(
@@ -32,6 +45,7 @@ def score_reward_model(
     pairs: Path,
     model: Path,
     report: Path,
+    votes: Path,
     server: str | None,
     journal: Journal,
 ) -> Metrics:
@@ -42,7 +56,7 @@ def score_reward_model(
         comparisons = [Comparison(pair.text, tuple(pair.context), pair.better, pair.worse) for pair in chunk]
         return judges.vote(dimension, comparisons, settings.voting, seed + offset).tolist()
 
-    results, metrics = {}, {}
+    results, metrics, cast = {}, {}, []
     for kind in PAIR_KINDS:
         known, scored = (
             [pair for pair in part if (pair.dimension, pair.kind) == (dimension, kind)] for part in (training, held_out)
@@ -50,6 +64,9 @@ def score_reward_model(
         available = len(scored)
         scored = sorted(scored, key=lambda pair: stable_fraction(pair.id))[: settings.max_pairs]
         votes_NOK = torch.tensor(map_chunks(vote, scored, 32, f"{dimension}-{kind}", journal))
+        cast += [
+            {"id": pair.id, "kind": kind, "votes": own} for pair, own in zip(scored, votes_NOK.tolist(), strict=True)
+        ]
         curve = {k: mean_interval(share_won(votes_NOK, k).numpy()) for k in ballot_sizes(settings.voting.votes)}
         won_N = share_won(votes_NOK, settings.voting.votes).numpy()
         blind = mean_interval(text_blind_wins(known, scored))
@@ -60,6 +77,7 @@ def score_reward_model(
             "n": len(scored),
             "sampled": len(scored) < available,
             "accuracy": curve,
+            "adaptive": [adaptive_point(votes_NOK, confidence) for confidence in _CONFIDENCES],
             "text_blind": blind,
             "order_consistency": consistency,
             "by_strategy": {
@@ -74,6 +92,7 @@ def score_reward_model(
         metrics[f"{dimension}/{kind}/accuracy"] = curve[settings.voting.votes]["value"]
         metrics[f"{dimension}/{kind}/order_consistency"] = consistency
     write_json(report, results)
+    write_jsonl(votes, cast)
     return metrics
 
 
@@ -87,6 +106,11 @@ def share_won(votes_NOK: Tensor, k: int) -> Tensor:
         return (votes_NOK > 0.5).double().mean(dim=(1, 2))
     ballots = [part for part in votes_NOK.split(k // 2, dim=-1) if part.shape[-1] == k // 2]
     return torch.stack([win_probability(ballot) > 0.5 for ballot in ballots]).double().mean(0)
+
+
+def adaptive_point(votes_NOK: Tensor, confidence: float) -> dict[str, Any]:
+    won_N, used_N = replay(votes_NOK.mT.flatten(1).double().numpy(), confidence)
+    return {"confidence": confidence, "votes": float(used_N.mean()), **mean_interval(won_N)}
 
 
 def text_blind_wins(known: Sequence[Pair], scored: Sequence[Pair]) -> np.ndarray:

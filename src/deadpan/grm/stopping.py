@@ -25,7 +25,8 @@ def is_settled(total_N: np.ndarray, cast: int, votes: int, confidence: float) ->
     if confidence == 1 or cast == votes:
         return certain_N
     chance_N = win_chance(total_N, cast, votes)
-    return certain_N | (np.where(total_N > cast / 2, chance_N, 1 - chance_N) >= confidence)
+    settled_N: np.ndarray = certain_N | (np.where(total_N > cast / 2, chance_N, 1 - chance_N) >= confidence)
+    return settled_N
 
 
 def rounds(votes: int, confidence: float | None) -> list[int]:
@@ -35,3 +36,13 @@ def rounds(votes: int, confidence: float | None) -> list[int]:
     earliest_certain = votes // 2 + 2 - votes // 2 % 2
     early = [2**power for power in range(1, votes.bit_length()) if 2**power < earliest_certain - 2 and confidence < 1]
     return sorted({*early, *([2] if confidence < 1 else []), min(earliest_certain, votes), votes})
+
+
+def replay(votes_NK: np.ndarray, confidence: float) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each comparison is won, and after how many of its votes, which are given in the order cast."""
+    won_N, used_N = np.zeros(len(votes_NK), bool), np.zeros(len(votes_NK), int)
+    for cast in rounds(votes_NK.shape[1], confidence):
+        total_N = votes_NK[:, :cast].sum(1)
+        now_N = (used_N == 0) & is_settled(total_N, cast, votes_NK.shape[1], confidence)
+        won_N[now_N], used_N[now_N] = total_N[now_N] > cast / 2, cast
+    return won_N, used_N

@@ -19,7 +19,7 @@ from deadpan.llm.ranks import rank, ranks
 from deadpan.llm.token_scores import TokenScores
 from deadpan.llm.tokens import end_tokens
 from deadpan.llm.training import trainer_arguments
-from deadpan.llm.vllm import free_port
+from deadpan.processes import free_port
 from deadpan.records import Journal, Metrics
 
 if TYPE_CHECKING:

@@ -51,13 +51,14 @@ def run_trainer(trainer: Any, journal: Journal) -> list[Metrics]:
     """Train, from the last whole checkpoint if there is one, and return what each step logged."""
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(_Reporter(journal))
-    trainer.train(resume_from_checkpoint=_last_checkpoint(journal.checkpoints))
+    trainer.train(resume_from_checkpoint=_last_checkpoint(journal.checkpoints, trainer.args.max_steps))
     return [entry for entry in trainer.state.log_history if "loss" in entry]
 
 
-def _last_checkpoint(folder: Path) -> str | None:
+def _last_checkpoint(folder: Path, steps: int) -> str | None:
     for checkpoint in folder.glob("checkpoint-*"):
-        if not rank() and not (checkpoint / _WHOLE).exists():
+        # From the very last step, the trainer would take one more.
+        if not rank() and (not (checkpoint / _WHOLE).exists() or checkpoint.name == f"checkpoint-{steps}"):
             shutil.rmtree(checkpoint)
     wait_for_all()
     last = max(folder.glob("checkpoint-*"), key=lambda path: int(path.name.split("-")[1]), default=None)

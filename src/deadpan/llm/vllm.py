@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import json
-import socket
 import subprocess
-import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import httpx
-
-from deadpan.errors import DeadpanError
 from deadpan.folder import WEIGHTS, read_manifest
 from deadpan.hub import locate
 from deadpan.llm.probes import check_probes
 from deadpan.llm.served import Served
-from deadpan.processes import leashed
+from deadpan.processes import await_server, free_port, leashed
 from deadpan.records import read_json
 
 if TYPE_CHECKING:
@@ -27,7 +22,6 @@ if TYPE_CHECKING:
     from deadpan.config.params import Policy
 
 _RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # what --max-lora-rank accepts
-_START_SECONDS = 1800
 _QUIET = {
     "VLLM_HOST_IP": "127.0.0.1",
     "VLLM_NO_USAGE_STATS": "1",
@@ -87,17 +81,6 @@ def rollout_server(policy: Policy, launch: Launch) -> Iterator[str]:
         yield url
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
-def is_ready(url: str) -> bool:
-    with suppress(httpx.HTTPError):
-        return httpx.get(f"{url}/health", trust_env=False).is_success
-    return False
-
-
 def _base_options(base: Base, weights: Path | None) -> list[str]:
     folder, dtype = locate(base.name, base.revision), "float32" if base.precision == "float32" else "bfloat16"
     fixed = ["--enable-prefix-caching", "--generation-config", "vllm"]
@@ -116,7 +99,7 @@ def _lora_options(rank: int, adapters: int) -> list[str]:
 
 @contextmanager
 def _serving(options: Sequence[str], environment: Mapping[str, str], launch: Launch) -> Iterator[str]:
-    port, deadline = free_port(), time.monotonic() + _START_SECONDS
+    port = free_port()
     command, url = command_line(options, port), f"http://127.0.0.1:{port}"
     pinned = {} if launch.gpus is None else {"CUDA_VISIBLE_DEVICES": ",".join(launch.gpus)}
     launch.log.parent.mkdir(parents=True, exist_ok=True)
@@ -126,9 +109,5 @@ def _serving(options: Sequence[str], environment: Mapping[str, str], launch: Lau
             command, {**_QUIET, **environment, **pinned}, stdout=log, stderr=subprocess.STDOUT, pass_fds=launch.locks
         ) as server,
     ):
-        while not is_ready(url):
-            if server.poll() is not None or time.monotonic() > deadline:
-                last = launch.log.read_text(errors="replace").strip().rpartition("\n")[2][:300]
-                raise DeadpanError(f"vLLM did not start: {last} Its log is {launch.log}.")
-            time.sleep(0.2)
+        await_server("vLLM", f"{url}/health", server, launch.log)
         yield url

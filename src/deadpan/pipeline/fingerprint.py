@@ -31,7 +31,10 @@ def ingredients(step: Step, params: Params, root: Path) -> dict[str, Any]:
     return {
         "step": [step.name, step.function, dict(step.constants), dict(step.outputs)],
         "settings": to_jsonable_python(settings),
-        "inputs": {path: digest(root / path) for path in step.inputs.values()},
+        # A registered model lies outside the workspace, at a path that differs between machines.
+        "inputs": {
+            name if Path(path).is_absolute() else path: digest(root / path) for name, path in step.inputs.items()
+        },
         "code": digest_of({file: digest(PACKAGE / file) for file in code_files(step)}),
         "bases": dict(_revisions(settings, params)),
     }
@@ -69,8 +72,10 @@ def _imported_names(tree: ast.AST) -> Iterator[str]:
 
 def _revisions(settings: dict[str, Any], params: Params) -> Iterator[tuple[str, str]]:
     """Of each model whose weights can change under its name."""
-    local = [name for name, at in params.llm.providers.items() if at.api == "transformers" and params.synthesis.enabled]
+    local = [name for name, at in params.llm.providers.items() if at.api == "transformers"]
     for key, value in settings.items():
+        if key.startswith("synthesis.") and not params.synthesis.enabled:
+            continue
         for number, model in enumerate(value if isinstance(value, list) else [value]):
             if isinstance(model, Base):
                 yield key, identify(model.name, model.revision)

@@ -69,7 +69,7 @@ def check_memory(params: Params) -> None:
     each = _parameters(policy.base) * (_FROZEN_BYTES if policy.lora else _TUNED_BYTES / len(hardware.policy))
     gpus = visible_gpus()
     for role, need in (("judges", judge), ("policy", each + (0 if hardware.vllm else judge))):
-        if need > (have := min(gpus[index].bytes for index in hardware.roles[role])):
+        if need > (have := min(gpus[index].bytes for index in getattr(hardware, role))):
             raise DeadpanError(
                 f"The weights alone need {need / 1e9:.0f} GB on each GPU of hardware.{role}, and one has "
                 f"{have / 1e9:.0f} GB. Choose a smaller base or, for the policy, LoRA or more GPUs."

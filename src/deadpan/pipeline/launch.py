@@ -1,52 +1,50 @@
-"""Start one of the workspace's own flows, on an embedded Prefect server unless PREFECT_API_URL names one."""
+"""Start one of the workspace's own flows."""
 
 from __future__ import annotations
 
 import logging
-import os
 import sys
-from collections.abc import Sequence
 from importlib import import_module
-
-import httpx
+from typing import Any
 
 from deadpan.errors import DeadpanError
+from deadpan.pipeline.prefect_server import prefect_server
 from deadpan.pipeline.workspace import GENERATED, Workspace
 
-FLOWS = {"train": "flows.train", "detector": "flows.train", "data": "flows.train", "synthesize": "flows.synthesize"}
+FLOWS = {
+    **dict.fromkeys(("train", "detector", "data"), "flows.train"),
+    **dict.fromkeys(("experiments", "ablation"), "flows.studies"),
+    "synthesize": "flows.synthesize",
+    "retrain": "flows.retrain",
+}
 
 
-def launch(workspace: Workspace, flow: str, refresh: Sequence[str] = ()) -> None:
-    if missing := [name for name in GENERATED if not (workspace.root / name).is_file()]:
-        raise DeadpanError(f"This workspace lacks {', '.join(missing)}. `deadpan init .` restores what is missing.")
-    home = workspace.state / "prefect"
-    # Prefect reads these when it is imported. PREFECT_HOME alone does not move its results.
-    for name, value in {
-        "PREFECT_HOME": home,
-        "PREFECT_LOCAL_STORAGE_PATH": home / "results",
-        "PREFECT_SERVER_MEMO_STORE_PATH": home / "memo_store.toml",
-        "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "true",
-        "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": 180,
-        "PREFECT_LOGGING_LEVEL": "WARNING",
-    }.items():
-        os.environ.setdefault(name, str(value))
-    _check_server()
+def launch(workspace: Workspace, flow: str, **parameters: Any) -> None:
+    check_flows(workspace)
     sys.path.insert(0, str(workspace.root))
-    with workspace.locked():  # before the server starts: two would collide in its migrations
-        function = getattr(import_module(FLOWS[flow]), flow)
+    with workspace.locked(), prefect_server(workspace) as wait:
+        function = getattr(import_module(FLOWS[flow]), flow)  # while the server starts
+        wait()
         for handler in logging.getLogger().handlers:
             handler.addFilter(_worth_printing)
-        function(refresh=list(refresh))
-
-
-def _check_server() -> None:
-    if url := os.environ.get("PREFECT_API_URL"):
         try:
-            httpx.get(f"{url.rstrip('/')}/health", timeout=10)
-        except (httpx.HTTPError, httpx.InvalidURL):
-            raise DeadpanError(
-                "No Prefect server answers at PREFECT_API_URL. Start it, or unset that variable to run embedded."
-            ) from None
+            function(**parameters)
+        finally:
+            _flush()
+
+
+def check_flows(workspace: Workspace) -> None:
+    if missing := [name for name in GENERATED if not (workspace.root / name).is_file()]:
+        raise DeadpanError(f"This workspace lacks {', '.join(missing)}. `deadpan init .` restores what is missing.")
+
+
+def _flush() -> None:
+    """Prefect sends task states and logs in the background, and by default only at exit, when its server is gone."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    for worker in (EventsWorker, APILogWorker):
+        worker.drain_all(timeout=10)
 
 
 def _worth_printing(record: logging.LogRecord) -> bool:

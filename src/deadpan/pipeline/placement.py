@@ -17,7 +17,7 @@ from deadpan.records import Journal, Metrics
 
 
 def run_placed(
-    step: Step, arguments: Mapping[str, Any], journal: Journal, params: Params, logs: Path, tag: Callable[[str], None]
+    step: Step, arguments: Mapping[str, Any], journal: Journal, params: Params, logs: Path, tag: Callable[[str], object]
 ) -> Metrics:
     """`tag` is told the devices, once they are free."""
     hardware = params.hardware
@@ -35,7 +35,8 @@ def run_placed(
             return Launch([gpu.id for gpu in given], logs / f"{step.name}-{name}.log", [held[gpu] for gpu in given])
 
         if hardware.vllm and step.every_gpu:
-            if folders := {str(name): arguments[name] for name in params.policy.grpo.dimensions}:
+            judged = arguments.get("dimensions", params.policy.grpo.dimensions) if "judges_server" in servers else []
+            if folders := {str(name): arguments[name] for name in judged}:
                 servers["judges_server"] = running.enter_context(
                     folder_server(folders, launch("judges", roles["judges"]))
                 )

@@ -2,45 +2,31 @@
 
 from __future__ import annotations
 
-import gc
 import os
-import sys
-import time
-from collections.abc import Iterator, Sequence
+import traceback
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import psutil
 
-from deadpan.digests import digest
+from deadpan.display import say
+from deadpan.errors import DeadpanError
 from deadpan.hub import locate
+from deadpan.pipeline.executing import Job, Series, execute
 from deadpan.pipeline.fingerprint import fingerprint, ingredients
 from deadpan.pipeline.gpus import check_memory, check_plan
-from deadpan.pipeline.placement import run_placed
-from deadpan.pipeline.steps import Step, step_named
-from deadpan.pipeline.store import Entry, Result
+from deadpan.pipeline.receipts import Receipts
+from deadpan.pipeline.steps import STEPS, Step, step_named
+from deadpan.pipeline.store import Entry
 from deadpan.pipeline.tracking import Tracker
+from deadpan.pipeline.tracking_store import TrackingError
+from deadpan.pipeline.versioning import check_pulled
 from deadpan.pipeline.workspace import Workspace
-from deadpan.records import Metrics
 
 _current: ContextVar[Run] = ContextVar("run")
-
-
-@dataclass(frozen=True)
-class Job:
-    """A step, as the settings and files now stand."""
-
-    step: Step
-    ingredients: dict[str, Any]
-    entry: Entry
-    stored: bool
-
-    @property
-    def key(self) -> str:
-        return self.entry.name
 
 
 @dataclass
@@ -48,8 +34,12 @@ class Run:
     workspace: Workspace
     tracker: Tracker
     parent: str
+    receipts: Receipts
     refresh: frozenset[str] = frozenset()
     finished: list[Job] = field(default_factory=list)
+    failed: list[Step] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)  # for the summary
+    _tracked: set[str] = field(default_factory=set)
 
     @staticmethod
     def current() -> Run:
@@ -59,89 +49,92 @@ class Run:
     def has_gpus(self) -> bool:
         return bool(self.workspace.params.hardware.policy)
 
-    def plan(self, name: str) -> Job:
-        step = step_named(name)
-        parts = ingredients(step, self.workspace.params, self.workspace.root)
-        entry = Entry(self.workspace.state, f"{name}-{fingerprint(parts)}")
-        return Job(step, parts, entry, stored=name not in self.refresh and entry.read() is not None)
+    def plan(self, step: str | Step) -> Job:
+        step, root = step_named(step) if isinstance(step, str) else step, self.workspace.root
+        if lost := [other for other in self.failed if {*other.outputs.values()} & {*step.inputs.values()}]:
+            raise DeadpanError(f"It needs {lost[0].name}, which failed.")
+        parts = ingredients(step, self.workspace.params, root)
+        entry = Entry(self.workspace.state, f"{step.name}-{fingerprint(parts)}")
+        if step.name in self.refresh and entry.name not in self._tracked:
+            return Job(step, parts, entry, stored=False)
+        if entry.read():
+            return Job(step, parts, entry, stored=True)
+        receipt = None if entry.folder.exists() else self.receipts.result(step.name, entry)
+        return Job(step, parts, entry, stored=bool(receipt and entry.adopt(root, receipt)))
 
     def compute(self, job: Job) -> None:
-        """Call the step's function, and store its outputs."""
-        step, entry, started = job.step, job.entry, time.monotonic()
-        _say(f"{step.name}: {'resuming' if any(entry.checkpoints.glob('*')) else 'running'}")
-        entry.begin(step.outputs.values())
+        outage: list[TrackingError] = []
+
+        def report(series: Series, tags: dict[str, str]) -> None:
+            try:  # hours of training must not be lost to the tracking server: the curves are stored too
+                if not outage:
+                    self.tracker.log(child, series, tags)
+            except TrackingError as error:
+                outage.append(error)
+
         with self._child(job) as child:
-            journal = _Journal(entry.checkpoints, self.tracker, child)
-            params = self.workspace.params
-            arguments = {
-                **{name: params.at(key) for name, key in (step.params | step.unkeyed).items()},
-                **{name: self.workspace.root / path for name, path in (step.inputs | step.kept).items()},
-                **{name: entry.staging / path for name, path in step.outputs.items()},
-                **step.constants,
-            }
-            metrics = run_placed(
-                step,
-                arguments,
-                journal,
-                params,
-                self.workspace.state / "logs",
-                lambda devices: self.tracker.log(child, tags={"deadpan.devices": devices}),
-            )
-            digests = {path: digest(entry.staging / path) for path in step.outputs.values()}
-            entry.finish(Result(metrics, journal.notes, journal.series, time.monotonic() - started, digests))
-        gc.collect()  # a trainer holds its model in reference cycles
-        _say(f"{step.name}: done in {time.monotonic() - started:.0f} s")
+            execute(self.workspace, job, report)
+            if outage:
+                self.tracker.log(child, job.entry.result().series)
 
     def publish(self, job: Job) -> None:
-        """Put the stored outputs in the workspace. A reused result gets its MLflow run too, with its curves."""
+        """Put the stored outputs in the workspace. A result from before or elsewhere gets its MLflow run too."""
         job.entry.publish(self.workspace.root)
-        if job.stored:
-            _say(f"{job.step.name}: cached")
+        if job.step.name in STEPS:
+            self.receipts.record(job.step.name, job.entry)
+        if job.key not in self._tracked:
+            say(f"{job.step.name}: {'cached' if job.stored else 'done on a worker'}")
             with self._child(job) as child:
                 self.tracker.log(child, job.entry.result().series)
         self.finished.append(job)
+
+    def complete(self, step: str | Step) -> None:
+        """Without a Prefect task."""
+        if not (job := self.plan(step)).stored:
+            self.compute(job)
+        self.publish(job)
+
+    @contextmanager
+    def attempt(self, step: Step) -> Iterator[None]:
+        """Let the flow go on if this step fails. It still fails at its end."""
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, TrackingError) or self.workspace.is_full(error):
+                raise
+            self.failed.append(step)
+            say(f"{step.name}: failed. {error if isinstance(error, DeadpanError) else traceback.format_exc()}")
+
+    @contextmanager
+    def child(self, name: str, settings: Mapping[str, Any], tags: Mapping[str, str]) -> Iterator[str]:
+        child = self.tracker.start(name, settings, {"mlflow.parentRunId": self.parent, **tags})
+        with self.tracker.ending(child):
+            yield child
 
     @contextmanager
     def _child(self, job: Job) -> Iterator[str]:
         name, parts = job.step.name, job.ingredients
         tags = {
-            "mlflow.parentRunId": self.parent,
             "deadpan.step": name,
             "deadpan.cached": str(job.stored).lower(),
             "deadpan.fingerprint": job.key,
             "deadpan.code": parts["code"],
+            **{f"deadpan.{key}": value for key, value in job.step.tags.items()},
             **{f"revision.{key}": revision for key, revision in parts["bases"].items()},
             **{f"input.{path}": found for path, found in parts["inputs"].items()},
         }
-        child = self.tracker.start(name, parts["settings"], tags)
-        with self.tracker.ending(child):
+        with self.child(name, parts["settings"] | job.step.tags, tags) as child:
             yield child
             result = job.entry.result()
             notes = {"mlflow.note.content": "\n\n".join(result.notes)} if result.notes else {}
             self.tracker.log(child, [(0, result.metrics | {"seconds": result.seconds})], notes)
-            on_parent = {f"{name}/{key}": value for key, value in result.metrics.items()}
+            on_parent = {} if job.step.tags else {f"{name}/{key}": value for key, value in result.metrics.items()}
             data = {f"output.{path}": found for path, found in result.digests.items() if path.startswith("data/")}
             self.tracker.log(self.parent, [(0, on_parent)], data)
             for path in result.digests:
                 if path.startswith("reports/") and (job.entry.folder / path).is_file():
                     self.tracker.attach(child, job.entry.folder / path)
-
-
-@dataclass
-class _Journal:
-    checkpoints: Path
-    tracker: Tracker
-    run: str
-    notes: list[str] = field(default_factory=list)
-    series: list[tuple[int, Metrics]] = field(default_factory=list)
-
-    def log(self, metrics: Metrics, step: int = 0) -> None:
-        self.series.append((step, metrics))
-        self.tracker.log(self.run, [(step, metrics)])
-
-    def note(self, message: str) -> None:
-        self.notes.append(message)
-        _say(message)
+        self._tracked.add(job.key)
 
 
 def check_models(workspace: Workspace, sections: Sequence[str]) -> None:
@@ -160,9 +153,11 @@ def open_run(workspace: Workspace, name: str, refresh: frozenset[str], invocatio
     """Lock the workspace and open a parent run. Processes with the same `invocation` share one."""
     with workspace.locked():
         tracker = Tracker(workspace)
+        tracker.close_killed()
         tags = {"deadpan.flow": name} | ({"deadpan.invocation": invocation} if invocation else {})
         parent = tracker.find("deadpan.invocation", invocation) if invocation else None
-        run = Run(workspace, tracker, parent or tracker.start(name, workspace.params.model_dump(), tags), refresh)
+        parent = parent or tracker.start(name, workspace.params.model_dump(), tags)
+        run = Run(workspace, tracker, parent, Receipts(workspace.root), refresh)
         token = _current.set(run)
         try:
             with tracker.ending(run.parent):
@@ -173,16 +168,11 @@ def open_run(workspace: Workspace, name: str, refresh: frozenset[str], invocatio
 
 def run_stage(workspace: Workspace, name: str, refresh: bool = False) -> None:
     """What a DVC stage runs. DVC is the orchestrator here, so no Prefect server starts."""
+    if name == "prepare":
+        check_pulled(workspace.root)
     # All of them, or a wrong name for the policy would come to light only after the other models had trained.
     check_models(workspace, ("detector", "grm", "policy") if step_named(name).role else ())
     dvc = next((process for process in psutil.Process().parents() if process.name() == "dvc"), None)
     invocation = f"{dvc.pid}-{dvc.create_time():.0f}" if dvc and "DVC_ROOT" in os.environ else None
     with open_run(workspace, "dvc repro" if invocation else name, frozenset([name] * refresh), invocation) as run:
-        job = run.plan(name)
-        if not job.stored:
-            run.compute(job)
-        run.publish(job)
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+        run.complete(name)

@@ -6,6 +6,7 @@ A step's function gets only what its entry declares, as keyword arguments, so it
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from deadpan.config.hardware import Role
 from deadpan.errors import DeadpanError
@@ -19,30 +20,32 @@ class Step:
     params: dict[str, str] = field(default_factory=dict)  # argument -> key in params.yaml
     inputs: dict[str, str] = field(default_factory=dict)  # argument -> path in the workspace
     outputs: dict[str, str] = field(default_factory=dict)
-    constants: dict[str, str] = field(default_factory=dict)
+    constants: dict[str, Any] = field(default_factory=dict)
     unkeyed: dict[str, str] = field(default_factory=dict)  # like `params`, but with no bearing on the result
     kept: dict[str, str] = field(default_factory=dict)  # argument -> a path that outlives every run of the step
     resources: tuple[str, ...] = ()  # files in the package that it reads, besides its code
     role: Role | None = None  # whose GPUs it takes one of, if `hardware` lists any
     every_gpu: bool = False  # takes them all, and those of its servers
     servers: tuple[str, ...] = ()  # arguments that get a vLLM server's address, or None
+    tags: dict[str, str] = field(default_factory=dict)  # for MLflow to group its run by
 
     @property
     def module(self) -> str:
         return self.function.partition(":")[0]
 
 
-_PREPARED = "data/prepared"
+PREPARED = "data/prepared"
 _TRAIN_PAIRS = "data/pairs/train.jsonl"
-_PROMPTS = "data/policy_prompts.jsonl"
+PROMPTS = "data/policy_prompts.jsonl"
 REPLIES = "data/replies.db"
 REVIEW, SYNTHESIZED = "data/review", "data/synthesized"
-_REASONING, _DIALOGUES = f"{SYNTHESIZED}/reasoning.jsonl", f"{SYNTHESIZED}/dialogues.jsonl"
-_START = "models/reasoner_start"
-_REWARD_MODELS = {dimension: f"models/grm/{dimension}" for dimension in DIMENSIONS}
+REASONING, DIALOGUES = f"{SYNTHESIZED}/reasoning.jsonl", f"{SYNTHESIZED}/dialogues.jsonl"
+START = "models/reasoner_start"
+REWARD_MODELS = {dimension: f"models/grm/{dimension}" for dimension in DIMENSIONS}
 
 # Outputs that hold or quote benchmark text, which is not ours to redistribute. `dvc push` leaves them out.
-NEVER_PUSHED = ("data/", "reports/samples/")
+SAMPLES = "reports/samples/"
+NEVER_PUSHED = ("data/", SAMPLES)
 
 
 def _synthesis(name: str, function: str, params: dict[str, str], own: bool, **outputs: str) -> Step:
@@ -50,7 +53,7 @@ def _synthesis(name: str, function: str, params: dict[str, str], own: bool, **ou
         name,
         f"deadpan.synthesis.{function}",
         params={"enabled": "synthesis.enabled", "writer": "synthesis.teacher", **params},
-        inputs={"prepared": _PREPARED, "review": REVIEW, **({"own": "data/own"} if own else {})},
+        inputs={"prepared": PREPARED, "review": REVIEW, **({"own": "data/own"} if own else {})},
         outputs=outputs,
         unkeyed={"access": "llm"},
         kept={"replies": REPLIES},
@@ -83,7 +86,7 @@ def _reward_model(dimension: Dimension) -> list[Step]:
             "deadpan.grm.reinforcement:reinforce",
             params={"base": "grm.base", "settings": "grm.grpo", "seed": "seed"},
             inputs={"pairs": _TRAIN_PAIRS, "start": supervised},
-            outputs={"out": _REWARD_MODELS[dimension]},
+            outputs={"out": REWARD_MODELS[dimension]},
             constants={"dimension": dimension},
             role="judges",
         ),
@@ -91,8 +94,11 @@ def _reward_model(dimension: Dimension) -> list[Step]:
             f"grm_score_{dimension}",
             "deadpan.grm.scaling:score_reward_model",
             params={"settings": "grm.k_scaling", "seed": "seed"},
-            inputs={"pairs": "data/pairs", "model": _REWARD_MODELS[dimension]},
-            outputs={"report": f"reports/reward_models/{dimension}.json"},
+            inputs={"pairs": "data/pairs", "model": REWARD_MODELS[dimension]},
+            outputs={
+                "report": f"reports/reward_models/{dimension}.json",
+                "votes": f"reports/votes/{dimension}_votes.jsonl",
+            },
             constants={"dimension": dimension},
             role="judges",
             servers=("server",),
@@ -105,7 +111,7 @@ def _evaluation(system: str) -> Step:
         f"evaluate_{system}",
         "deadpan.evaluation.reasoner:score_reasoner",
         params={"settings": "evaluation"},
-        inputs={"prepared": _PREPARED, "model": f"models/{system}"},
+        inputs={"prepared": PREPARED, "model": f"models/{system}"},
         outputs={
             "report": f"reports/metrics/{system}.json",
             "predictions": f"reports/predictions/{system}",
@@ -130,7 +136,7 @@ _TABLE = [
         "deadpan.data.prepare:prepare",
         params={"files": "data.files", "sarc_context": "data.sarc_context", "gate": "gate"},
         inputs={"raw": "data/raw", "own": "data/own"},
-        outputs={"out": _PREPARED, "quarantine": "data/quarantine/examples.jsonl", "report": "reports/data_audit.json"},
+        outputs={"out": PREPARED, "quarantine": "data/quarantine/examples.jsonl", "report": "reports/data_audit.json"},
         resources=("data/starter/reasoned.jsonl", "data/starter/everyday.jsonl"),
     ),
     _synthesis(
@@ -160,7 +166,7 @@ _TABLE = [
         "detector",
         "deadpan.detector.training:train_detector",
         params={"base": "detector.base", "settings": "detector.training", "seed": "seed"},
-        inputs={"prepared": _PREPARED, "audit": "reports/data_audit.json", "dialogues": _DIALOGUES},
+        inputs={"prepared": PREPARED, "audit": "reports/data_audit.json", "dialogues": DIALOGUES},
         outputs={"out": "models/detector"},
         role="policy",
     ),
@@ -168,14 +174,14 @@ _TABLE = [
         "evaluate_detector",
         "deadpan.evaluation.detector:score_detector",
         params={"settings": "detector.evaluation"},
-        inputs={"prepared": _PREPARED, "model": "models/detector"},
+        inputs={"prepared": PREPARED, "model": "models/detector"},
         outputs={"report": "reports/metrics/detector.json", "predictions": "reports/predictions/detector"},
     ),
     Step(
         "pairs",
         "deadpan.synthesis.pair_gate:build_pairs",
         params={"settings": "pairs", "gate": "gate"},
-        inputs={"starter": f"{_PREPARED}/starter", "reasoning": _REASONING},
+        inputs={"starter": f"{PREPARED}/starter", "reasoning": REASONING},
         outputs={"out": "data/pairs", "quarantine": "data/quarantine/pairs.jsonl"},
     ),
     Step(
@@ -203,23 +209,24 @@ _TABLE = [
             "settings": "policy.start",
             "seed": "seed",
         },
-        inputs={"examples": f"{_PREPARED}/starter/train.jsonl", "reasoning": _REASONING},
-        outputs={"out": _START},
+        inputs={"examples": f"{PREPARED}/starter/train.jsonl", "reasoning": REASONING},
+        outputs={"out": START},
         role="policy",
     ),
     Step(
         "policy_prompts",
         "deadpan.policy.defaults:choose_prompts",
         params={"settings": "policy.prompts", "seed": "seed"},
-        inputs={"prepared": _PREPARED, "reasoning": _REASONING, "start": _START},
-        outputs={"out": _PROMPTS},
+        inputs={"prepared": PREPARED, "reasoning": REASONING, "start": START},
+        outputs={"out": PROMPTS},
+        constants={"twins": True},
         role="policy",
     ),
     Step(
         "policy_grpo",
         "deadpan.policy.training:train_policy",
         params={"base": "policy.base", "lora": "policy.lora", "settings": "policy.grpo", "seed": "seed"},
-        inputs={"prompts": _PROMPTS, "start": _START, **{str(name): path for name, path in _REWARD_MODELS.items()}},
+        inputs={"prompts": PROMPTS, "start": START, **{str(name): path for name, path in REWARD_MODELS.items()}},
         outputs={
             "out": "models/reasoner",
             "report": "reports/policy_stages.json",

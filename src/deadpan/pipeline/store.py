@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from filelock import FileLock
+
 from deadpan.digests import digest
+from deadpan.pipeline.steps import SAMPLES
 from deadpan.records import Metrics, read_json, write_json
 
 
@@ -42,6 +46,24 @@ class Entry:
     def result(self) -> Result:
         return Result(**read_json(self.folder / "result.json"))
 
+    def lock(self) -> FileLock:
+        """A worker that was given up for dead can still be writing."""
+        return FileLock(self.work.parent / f".{self.name}.lock")
+
+    def adopt(self, root: Path, result: Result) -> bool:
+        """Store the files that `dvc pull` left in the workspace, if they are this result's. It pulls no samples."""
+        absent = [path for path in result.digests if path.startswith(SAMPLES) and not (root / path).exists()]
+        needed = {path: expected for path, expected in result.digests.items() if path not in absent}
+        if not all((root / path).exists() and digest(root / path) == expected for path, expected in needed.items()):
+            return False
+        self.begin(result.digests)
+        for path in needed:
+            _copy(root / path, self.staging / path)
+        for path in absent:
+            (self.staging / path).touch() if Path(path).suffix else (self.staging / path).mkdir()
+        self.finish(replace(result, digests={path: digest(self.staging / path) for path in result.digests}))
+        return True
+
     def begin(self, outputs: Iterable[str]) -> None:
         _remove(self.staging)
         self.checkpoints.mkdir(parents=True, exist_ok=True)
@@ -57,6 +79,7 @@ class Entry:
 
     def publish(self, root: Path) -> None:
         """Copy each output into the workspace, unless it is there already."""
+        os.utime(self.folder)  # pruning goes by the last use
         for path, expected in self.result().digests.items():
             source, target = self.folder / path, root / path
             if target.exists() and digest(target) == expected:
@@ -64,12 +87,16 @@ class Entry:
             copy = target.with_name(f".{target.name}.partial")
             _remove(copy)
             target.parent.mkdir(parents=True, exist_ok=True)
-            if source.is_dir():
-                shutil.copytree(source, copy, copy_function=shutil.copy)
-            else:
-                shutil.copy(source, copy)
+            _copy(source, copy)
             _remove(target)
             copy.rename(target)
+
+
+def _copy(source: Path, target: Path) -> None:
+    if source.is_dir():
+        shutil.copytree(source, target, copy_function=shutil.copyfile)
+    else:
+        shutil.copyfile(source, target)
 
 
 def _remove(path: Path) -> None:

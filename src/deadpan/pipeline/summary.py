@@ -10,11 +10,14 @@ from typing import Any
 from deadpan.display import interval, percent, print_table
 from deadpan.pipeline.running import Run
 from deadpan.pipeline.synthesis_summary import print_synthesis
-from deadpan.records import DIMENSIONS, SPLITS, read_json
+from deadpan.records import DIMENSIONS, read_json
+from deadpan.report.page import tables
+from deadpan.report.sarcasm_r1 import table_1
 
 
 def print_summary(run: Run) -> None:
-    root, done = run.workspace.root, {job.step.name for job in run.finished}
+    root, jobs = run.workspace.root, {job.step.name: job for job in run.finished}
+    done = set(jobs)
     if done <= {"fetch", "prepare"}:
         _print_data(read_json(root / "reports/data_audit.json"))
     if run.workspace.params.synthesis.enabled:
@@ -27,10 +30,20 @@ def print_summary(run: Run) -> None:
         _print_stages(read_json(root / "reports/policy_stages.json"))
     if {"evaluate_reasoner", "evaluate_reasoner_start"} <= done:
         _print_reasoner(root)
-    for job in run.finished:
-        for note in job.entry.result().notes:
-            print(f"\nNote: {note}")
-    cached = sum(job.stored for job in run.finished)
+    if studied := done & {"gather_experiments", "gather_ablation"}:
+        for table in tables(root):
+            if (
+                table.name in ("r1_table_2", "redsd_table_8")
+                if "gather_experiments" in studied
+                else table.name == "r1_table_3"
+            ):
+                print_table(table.title, table.header, table.rows)
+        print("\nAll tables and figures are in reports/index.html, and as Markdown and LaTeX in reports/tables.")
+    for note in dict.fromkeys(note for job in jobs.values() if not job.step.tags for note in job.entry.result().notes):
+        print(f"\nNote: {note}")
+    for remark in run.remarks:
+        print(f"\n{remark}")
+    cached = sum(job.stored for job in jobs.values())
     print(f"\n{len(done) - cached} steps ran and {cached} were cached.")
     print("Splits are in data/prepared, rejected rows in data/quarantine, and figures in reports.")
     if done & {"detector", "policy_grpo"}:
@@ -44,24 +57,8 @@ def print_summary(run: Run) -> None:
 
 
 def _print_data(audits: Mapping[str, Any]) -> None:
-    def published(paper: Mapping[str, float] | None) -> str:
-        return "{train:,} / {test:,}, {words}, {sarcastic:.1%}".format(**paper) if paper else "-"
-
-    print_table(
-        "Table 1, as prepared and as published in Sarcasm-R1",
-        ["dataset", "distributed", *SPLITS, "words", "sarcastic", "published train / test, words, sarcastic"],
-        (
-            [
-                name,
-                f"{at['distributed']:,}",
-                *(f"{at['rows'][split]:,}" for split in SPLITS),
-                f"{at['words']:.1f}",
-                f"{at['sarcastic']:.1%}",
-                published(at["paper"]),
-            ]
-            for name, at in audits.items()
-        ),
-    )
+    table = table_1(audits, {})
+    print_table(table.title, table.header, table.rows)
     probes = list(audits["starter"]["before"])
     print_table(
         "Accuracy of shortcuts in %, as distributed -> as prepared (on test; spacing on the training side)",

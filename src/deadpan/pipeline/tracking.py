@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import math
-import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
-from deadpan.errors import DeadpanError
-from deadpan.pipeline.tracking_store import EXPERIMENT, embedded_store
+from deadpan.pipeline.tracking_store import EXPERIMENT, TrackingError, connect, tracking_errors
 from deadpan.pipeline.workspace import Workspace
 from deadpan.records import Metrics, read_jsonl
 
@@ -25,22 +22,13 @@ _TABLE_ROWS = 200
 
 class Tracker:
     def __init__(self, workspace: Workspace) -> None:
-        server = os.environ.get("MLFLOW_TRACKING_URI")
-        uri, artifacts = (server, None) if server else embedded_store(workspace.root)
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # the default waits minutes for a stopped server
-        os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-        try:
-            self.client = MlflowClient(uri)
+        self.client, artifacts = connect(workspace.root)
+        with tracking_errors():
             found = self.client.get_experiment_by_name(EXPERIMENT)
             self.experiment = found.experiment_id if found else self.client.create_experiment(EXPERIMENT, artifacts)
             if found and found.lifecycle_stage == "deleted":  # its name stays taken
                 self.client.restore_experiment(self.experiment)
-        except MlflowException as error:
-            place = "the server at MLFLOW_TRACKING_URI" if server else "mlflow/mlflow.db"
-            raise DeadpanError(
-                f"MLflow cannot use {place} ({error.error_code}). Check that it is running and writable; "
-                "without MLFLOW_TRACKING_URI, runs are tracked in the workspace."
-            ) from None
+        self.open_runs = workspace.state / "open_runs"
         self.tags = {
             "deadpan.version": version("deadpan"),
             "deadpan.profile": workspace.params.profile,
@@ -49,27 +37,42 @@ class Tracker:
             "deadpan.uncommitted_changes": str(bool(workspace.git("status", "--porcelain", "-uno"))).lower(),
         }
 
+    @tracking_errors()
     def start(self, name: str, settings: Mapping[str, Any], tags: Mapping[str, str]) -> str:
         run: str = self.client.create_run(self.experiment, tags={**self.tags, **tags}, run_name=name).info.run_id
         self.client.log_batch(run, params=[Param(key, str(value)) for key, value in _flat(settings)])
         return run
 
+    @tracking_errors()
     def find(self, tag: str, value: str) -> str | None:
         runs = self.client.search_runs([self.experiment], f"tags.`{tag}` = '{value}'", max_results=1)
         return runs[0].info.run_id if runs else None
 
     @contextmanager
     def ending(self, run: str) -> Iterator[None]:
-        status = "KILLED"
+        self.open_runs.mkdir(exist_ok=True)
+        (self.open_runs / run).touch()
         try:
             yield
-            status = "FINISHED"
-        except Exception:
-            status = "FAILED"
+        except BaseException as error:
+            with suppress(TrackingError):  # the first error is the one to show
+                self._end(run, "FAILED" if isinstance(error, Exception) else "KILLED")
             raise
-        finally:
-            self.client.set_terminated(run, status)
+        self._end(run, "FINISHED")
 
+    def close_killed(self) -> None:
+        """Call under the workspace's lock: a run that is still open then has no process."""
+        for marker in self.open_runs.glob("*"):
+            with suppress(MlflowException):  # it may be another server's
+                self.client.set_terminated(marker.name, "KILLED")
+            marker.unlink()
+
+    @tracking_errors()
+    def _end(self, run: str, status: str) -> None:
+        self.client.set_terminated(run, status)
+        (self.open_runs / run).unlink(missing_ok=True)
+
+    @tracking_errors()
     def log(self, run: str, series: Iterable[tuple[int, Metrics]] = (), tags: Mapping[str, str] | None = None) -> None:
         now = int(time.time() * 1000)
         points = [
@@ -80,6 +83,7 @@ class Tracker:
         ]
         self.client.log_batch(run, metrics=points, tags=[RunTag(*tag) for tag in (tags or {}).items()])
 
+    @tracking_errors()
     def attach(self, run: str, report: Path) -> None:
         """Attach a report file. Of a table, attach rows spread evenly through it, in the form that the UI shows."""
         if report.suffix != ".jsonl":

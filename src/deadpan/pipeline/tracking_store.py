@@ -5,13 +5,17 @@ MLflow records artifact locations as absolute URIs. When the workspace has moved
 
 from __future__ import annotations
 
+import logging
 import os
 import sqlite3
 import sys
 import tempfile
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NoReturn
+from typing import Any
+
+from deadpan.errors import DeadpanError
 
 EXPERIMENT = "deadpan"
 _LOCATIONS = (
@@ -21,6 +25,38 @@ _LOCATIONS = (
     ("model_versions", "storage_location"),
     ("model_versions", "source"),
 )
+
+
+class TrackingError(DeadpanError):
+    """MLflow cannot be reached, or cannot write."""
+
+
+def connect(root: Path) -> tuple[Any, str | None]:
+    """A client of the server at MLFLOW_TRACKING_URI, or else of the workspace's store, with its artifact location."""
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")  # the default waits minutes for a stopped server
+    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    from mlflow import MlflowClient
+
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    server = os.environ.get("MLFLOW_TRACKING_URI")
+    with tracking_errors():
+        uri, artifacts = (server, None) if server else embedded_store(root)
+        return MlflowClient(uri, uri), artifacts
+
+
+@contextmanager
+def tracking_errors() -> Iterator[None]:
+    from mlflow.exceptions import MlflowException
+
+    try:
+        yield
+    except MlflowException as error:  # its text can hold the address, and so a password
+        place = "the server at MLFLOW_TRACKING_URI" if os.environ.get("MLFLOW_TRACKING_URI") else "mlflow/mlflow.db"
+        raise TrackingError(
+            f"MLflow cannot use {place} ({error.error_code}). Check that it is running and writable, then run again: "
+            "finished steps are kept. Without MLFLOW_TRACKING_URI, runs are tracked in the workspace."
+        ) from None
 
 
 def embedded_store(root: Path) -> tuple[str, str]:
@@ -34,12 +70,12 @@ def embedded_store(root: Path) -> tuple[str, str]:
     return f"sqlite:///{database}", artifacts
 
 
-def serve_ui(root: Path, port: int) -> NoReturn:
-    """Replace this process with the MLflow server, on loopback."""
+def ui_command(root: Path, port: int) -> list[str]:
+    """The MLflow server, on loopback."""
     uri, artifacts = embedded_store(root)
     arguments = ["--backend-store-uri", uri, "--default-artifact-root", artifacts, "--host", "127.0.0.1"]
     settings = ["--env-file", str(root / "mlflow/server.env")]
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "mlflow", *settings, "server", *arguments, f"--port={port}"])
+    return [sys.executable, "-P", "-m", "mlflow", *settings, "server", *arguments, f"--port={port}"]
 
 
 def _create(database: Path) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -15,24 +16,40 @@ from filelock import FileLock, Timeout
 from deadpan.config.params import Params, profile_file, read_params
 from deadpan.errors import DeadpanError
 from deadpan.pipeline.fingerprint import PACKAGE
-from deadpan.pipeline.stages import CODE_LINK, render_dvc_yaml
+from deadpan.pipeline.stages import CODE_LINK, dvc_files
 
 FORMAT = 1
+_FULL_BYTES = 2**20
 
 # Taken from the repository's top level: pyproject.toml puts the same files in the wheel.
-GENERATED = ("flows/__init__.py", "flows/synthesize.py", "flows/train.py", "tasks/__init__.py", "tasks/steps.py")
+GENERATED = (
+    "flows/__init__.py",
+    "flows/deployments.py",
+    "flows/retrain.py",
+    "flows/studies.py",
+    "flows/synthesize.py",
+    "flows/train.py",
+    "tasks/__init__.py",
+    "tasks/steps.py",
+)
 EDITABLE = (
     ".dvc/.gitignore",
     ".dvc/config",
     ".dvcignore",
     ".gitignore",
     "data.dvc",
+    "data/inbox/README.md",
     "data/own/README.md",
     "data/review/README.md",
     "data/sources.json",
     "mlflow/server.env",
     "models/README.md",
+    "prefect.yaml",
 )
+
+
+class Busy(DeadpanError):
+    """Another run holds the workspace."""
 
 
 @dataclass(frozen=True)
@@ -60,11 +77,24 @@ class Workspace:
         try:
             lock.acquire(blocking=False)
         except Timeout:
-            raise DeadpanError(f"Another run is using {self.root}. Wait for it to end, then run again.") from None
+            raise Busy(f"Another run is using {self.root}. Wait for it to end, then run again.") from None
         try:
             yield
+        except Exception as error:
+            if not self.is_full(error):
+                raise
+            raise DeadpanError(
+                f"The disk that holds {self.root} is full. Finished steps, checkpoints and paid replies are kept. Free "
+                "some space (`deadpan prune` may do), then run again."
+            ) from None
         finally:
             lock.release()
+
+    def is_full(self, error: BaseException | None) -> bool:
+        """Each library has its own error for a full disk, and some do not name the cause."""
+        while error and not re.search("No space left|disk is full|quota exceeded", str(error)):
+            error = error.__context__
+        return bool(error) or shutil.disk_usage(self.root).free < _FULL_BYTES
 
     def git(self, *arguments: str) -> str | None:
         return _git(self.root, *arguments)
@@ -77,14 +107,15 @@ def create(root: Path, profile: str, refresh: bool = False) -> tuple[list[str], 
     template = PACKAGE / "workspace" if (PACKAGE / "workspace").is_dir() else PACKAGE.parents[1]
     contents = {name: (template / name).read_bytes() for name in (*GENERATED, *EDITABLE)}
     contents["params.yaml"] = profile_file(profile).read_bytes()
-    contents["dvc.yaml"] = render_dvc_yaml(checkout=(root / "src/deadpan").resolve() == PACKAGE.resolve()).encode()
+    stages = dvc_files(checkout=(root / "src/deadpan").resolve() == PACKAGE.resolve())
+    contents |= {name: text.encode() for name, text in stages.items()}
     written, kept = [], []
     for name, content in contents.items():
         path = root / name
         if path.exists():
             if path.read_bytes() == content:
                 continue
-            if not (refresh and name in (*GENERATED, "dvc.yaml")):
+            if not (refresh and name in (*GENERATED, *stages)):
                 kept.append(name)
                 continue
             backup = root / ".deadpan/replaced" / name

@@ -24,8 +24,17 @@ _ATTEMPTS = 4  # a row whose samples are all malformed is left out
 
 
 def choose_prompts(
-    *, settings: Prompts, seed: int, prepared: Path, reasoning: Path, start: Path, out: Path, journal: Journal
+    *,
+    settings: Prompts,
+    seed: int,
+    twins: bool,
+    prepared: Path,
+    reasoning: Path,
+    start: Path,
+    out: Path,
+    journal: Journal,
 ) -> Metrics:
+    """Without `twins`, RedSD's counterfactuals are left out."""
     reasoner = Reasoner(start, settings.batch_size)
     present = [name for name in settings.datasets if (prepared / name).is_dir()] or ["starter"]
     taught = {row["id"]: row["annotations"]["reason"] for row in each_jsonl(reasoning)}
@@ -34,6 +43,7 @@ def choose_prompts(
         for name, row in balanced(
             {name: read_examples(prepared / name / "train.jsonl") for name in present}, taught, seed
         )
+        if twins or "twin_devices" not in row.annotations
     ]
     chosen: list[tuple[str, Example, list[int]]] = []
     too_long = 0

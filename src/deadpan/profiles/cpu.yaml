@@ -71,7 +71,7 @@ detector:
     revision: ffb93f3bd4047442299a41ebb6fa998a38507c52
     precision: auto
   training:
-    datasets: {ghosh: 0.5, sarc: 0.9, iac_v2: 1.1, isarcasm: 1.3, redsd: 2, mustard: 1, csc: 0.4, starter: 0.7}
+    datasets: {ghosh: 0.5, sarc: 0.9, iac_v2: 1.1, isarcasm: 1.3, redsd: 2, mustard: 1, csc: 0.4, starter: 0.7, inbox: 2}
     layers: 6
     dropout: 0.05
     passages: 600
@@ -179,3 +179,40 @@ evaluation:
   split: test
   max_rows: 100
   batch_size: 64
+
+promotion:
+  significance: 0.05
+  max_drop: 0.02
+  reasoner_rows: 100
+
+retrain:
+  cron: "0 3 * * *"
+  models: [detector]
+
+experiments:
+  datasets: [ghosh, sarc, iac_v2, isarcasm, semeval]
+  encoders:
+    minilm:
+      base: {name: sentence-transformers/all-MiniLM-L6-v2, revision: null, precision: auto}
+      training: {epochs: 4, batch_size: 16, learning_rate: 1.0e-4, max_tokens: 256, max_rows: 4000}
+      datasets: [ghosh, sarc, iac_v2, isarcasm, semeval]
+      arms: [full, without_dca, without_cda, irony_only, random_subset, csc, mustard]
+      seeds: [1, 2, 12, 42]
+      extra_seeds: [3, 4, 5, 6]
+    roberta_base:
+      base: {name: FacebookAI/roberta-base, revision: null, precision: auto}
+      training: {epochs: 8, batch_size: 16, learning_rate: 2.0e-5, max_tokens: 256, max_rows: null}
+      datasets: []
+      arms: [without_dca]
+      seeds: [42]
+      extra_seeds: []
+  llms:
+    smollm2: {provider: local, model: HuggingFaceTB/SmolLM2-135M-Instruct, max_tokens: 96, options: {temperature: 0}}
+  fine_tuning: {steps: 150, batch_size: 8, learning_rate: 1.0e-3}
+
+ablation:
+  arms: [full, without_language, without_context, without_emotion, correctness_only]
+  seeds: [1, 2, 3, 4, 5, 6, 7, 8]
+  datasets: [ghosh, isarcasm]
+  stage_steps: [2, 3, 9]
+  max_rows: 100

@@ -71,7 +71,7 @@ detector:
     revision: null
     precision: auto
   training:
-    datasets: {ghosh: 0.5, sarc: 0.9, iac_v2: 1.1, isarcasm: 1.3, redsd: 2, mustard: 1, csc: 0.4, starter: 0.7}
+    datasets: {ghosh: 0.5, sarc: 0.9, iac_v2: 1.1, isarcasm: 1.3, redsd: 2, mustard: 1, csc: 0.4, starter: 0.7, inbox: 2}
     layers: null
     dropout: 0.1
     passages: 600
@@ -179,3 +179,40 @@ evaluation:
   split: test
   max_rows: null
   batch_size: 64
+
+promotion:
+  significance: 0.05
+  max_drop: 0.02
+  reasoner_rows: null
+
+retrain:
+  cron: "0 3 * * *"
+  models: [detector]
+
+experiments:
+  datasets: [ghosh, sarc, iac_v2, isarcasm, semeval]
+  encoders:
+    bert_base:
+      base: {name: google-bert/bert-base-uncased, revision: null, precision: auto}
+      training: {epochs: 8, batch_size: 16, learning_rate: 2.0e-5, max_tokens: 256, max_rows: null}
+      datasets: []
+      arms: [full, without_dca, without_cda, irony_only, random_subset, csc, mustard]
+      seeds: [1, 2, 12, 42]
+      extra_seeds: []
+    roberta_base:
+      base: {name: FacebookAI/roberta-base, revision: null, precision: auto}
+      training: {epochs: 8, batch_size: 16, learning_rate: 2.0e-5, max_tokens: 256, max_rows: null}
+      datasets: [ghosh, sarc, iac_v2, isarcasm, semeval]
+      arms: [full, without_dca, without_cda, irony_only, random_subset, csc, mustard]
+      seeds: [1, 2, 12, 42]
+      extra_seeds: [3, 4, 5, 6]
+  llms:
+    qwen3_4b: {provider: local, model: Qwen/Qwen3-4B-Instruct-2507, max_tokens: 512, options: {temperature: 0}}
+  fine_tuning: {steps: 2000, batch_size: 8, learning_rate: 1.0e-4}
+
+ablation:
+  arms: [full, without_language, without_context, without_emotion, correctness_only]
+  seeds: [1, 2, 3, 4, 5, 6, 7, 8]
+  datasets: [ghosh, isarcasm]
+  stage_steps: [20, 40, 140]
+  max_rows: null

@@ -177,3 +177,60 @@ evaluation:
   split: test
   max_rows: null
   batch_size: 64
+
+promotion:
+  significance: 0.05
+  max_drop: 0.02
+  reasoner_rows: null
+
+retrain:
+  cron: "0 3 * * *"
+  models: [detector]
+
+experiments:
+  datasets: [ghosh, sarc, iac_v2, isarcasm, semeval]
+  encoders:
+    bert_base:
+      base: {name: google-bert/bert-base-uncased, revision: null, precision: auto}
+      training: {epochs: 8, batch_size: 16, learning_rate: 2.0e-5, max_tokens: 256, max_rows: null}
+      datasets: []
+      arms: [full, without_dca, without_cda, irony_only, random_subset, csc, mustard]
+      seeds: [1, 2, 12, 42]
+      extra_seeds: []
+    bert_large:
+      base: {name: google-bert/bert-large-uncased, revision: null, precision: auto}
+      training: {epochs: 8, batch_size: 16, learning_rate: 2.0e-5, max_tokens: 256, max_rows: null}
+      datasets: []
+      arms: [full, without_dca, without_cda, irony_only, random_subset, csc, mustard]
+      seeds: [1, 2, 12, 42]
+      extra_seeds: []
+    roberta_base:
+      base: {name: FacebookAI/roberta-base, revision: null, precision: auto}
+      training: {epochs: 8, batch_size: 16, learning_rate: 2.0e-5, max_tokens: 256, max_rows: null}
+      datasets: [ghosh, sarc, iac_v2, isarcasm, semeval]
+      arms: [full, without_dca, without_cda, irony_only, random_subset, csc, mustard]
+      seeds: [1, 2, 12, 42]
+      extra_seeds: [3, 4, 5, 6]
+    roberta_large:
+      base: {name: FacebookAI/roberta-large, revision: null, precision: auto}
+      training: {epochs: 8, batch_size: 16, learning_rate: 2.0e-5, max_tokens: 256, max_rows: null}
+      datasets: []
+      arms: [full, without_dca, without_cda, irony_only, random_subset, csc, mustard]
+      seeds: [1, 2, 12, 42]
+      extra_seeds: []
+  llms:
+    llama_3_1_8b: {provider: local, model: meta-llama/Llama-3.1-8B-Instruct, max_tokens: 512, options: {temperature: 0}}
+    qwen2_7b: {provider: local, model: Qwen/Qwen2-7B-Instruct, max_tokens: 512, options: {temperature: 0}}
+    qwen2_5_7b: {provider: local, model: Qwen/Qwen2.5-7B-Instruct, max_tokens: 512, options: {temperature: 0}}
+    gpt: {provider: openai, model: gpt-6.2-sol}
+    claude: {provider: anthropic, model: claude-sonnet-5-5}
+    gemini: {provider: gemini, model: gemini-3.8-flash}
+    qwen_max: {provider: qwen, model: qwen4-max}
+  fine_tuning: {steps: 8000, batch_size: 8, learning_rate: 1.0e-4}
+
+ablation:
+  arms: [full, without_language, without_context, without_emotion, correctness_only]
+  seeds: [1, 2, 3, 4, 5, 6, 7, 8]
+  datasets: [ghosh, isarcasm]
+  stage_steps: [50, 1500, 3450]
+  max_rows: null

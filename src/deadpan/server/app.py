@@ -17,11 +17,13 @@ from fastapi.responses import HTMLResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from deadpan.drift import Tally
 from deadpan.prediction import Model, Prediction
 from deadpan.server.batching import Batcher, Overloaded
 from deadpan.server.guard import MAX_BODY_BYTES, Guard, reply
 
 MAX_INPUTS, MAX_CHARACTERS, MAX_TURNS = 1000, 100_000, 100
+_SAVE_SECONDS = 60
 _CAPACITY = {"detector": 8192, "reasoner": 256}  # some seconds of a detector's work, and minutes of a reasoner's
 
 
@@ -56,13 +58,21 @@ def create_app(model: Model, api_key: str | None = None, capacity: int | None = 
     verdicts = Counter("deadpan_predictions", "Texts, by outcome", ["outcome"], registry=registry)
     seconds = Histogram("deadpan_request_seconds", "Time to answer /predict", registry=registry)
     Gauge("deadpan_load", "Texts waiting or running", registry=registry).set_function(lambda: batcher.load)
-    Gauge("deadpan_model", "The model being served", ["model"], registry=registry).labels(model.name).set(1)
+    serving = Gauge("deadpan_model", "The model being served", ["model"], registry=registry)
+    scores = Tally()
+
+    async def save_scores() -> None:
+        while True:
+            await asyncio.sleep(_SAVE_SECONDS)
+            scores.save()
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        worker = asyncio.create_task(batcher.work())
+        workers = [asyncio.create_task(batcher.work()), asyncio.create_task(save_scores())]
         yield
-        worker.cancel()
+        for worker in workers:
+            worker.cancel()
+        scores.save()
 
     # FastAPI's own documentation pages load scripts from other hosts.
     app = FastAPI(title="deadpan", version=version("deadpan"), lifespan=lifespan, docs_url=None, redoc_url=None)
@@ -83,8 +93,10 @@ def create_app(model: Model, api_key: str | None = None, capacity: int | None = 
             return reply(503, "The server is overloaded. Try again shortly.", {"Retry-After": "1"})
         for prediction in found:
             verdicts.labels({True: "sarcastic", False: "plain", None: prediction.status}[prediction.sarcastic]).inc()
+            scores.add(prediction.model, prediction.probability)
         seconds.observe(time.perf_counter() - started)
-        answer = {"predictions": [prediction.to_dict() for prediction in found], "model": model.name}
+        name = found[0].model if found else model.name  # the model can have been swapped since
+        answer = {"predictions": [prediction.to_dict() for prediction in found], "model": name}
         return Response(json.dumps(answer), media_type="application/json")
 
     @app.exception_handler(RequestValidationError)
@@ -111,6 +123,8 @@ def create_app(model: Model, api_key: str | None = None, capacity: int | None = 
     @app.get("/metrics", response_class=Response)
     async def metrics() -> Response:
         """Prometheus metrics."""
+        serving.clear()
+        serving.labels(model.name).set(1)
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
     page = Path(__file__).with_name("page.html").read_text(encoding="utf-8")

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import socket
 import sys
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 import uvicorn
 from fastapi import FastAPI
 
 from deadpan.errors import DeadpanError
-from deadpan.opening import open_model, open_served
+from deadpan.opening import REGISTERED, open_model, open_served
+from deadpan.prediction import Model
 from deadpan.server.app import create_app
 
 API_KEY = "DEADPAN_API_KEY"
@@ -21,8 +22,18 @@ def serve(model: str | None, host: str, port: int, vllm: bool = False) -> None:
     api_key = os.environ.get(API_KEY) or None
     if host not in ("127.0.0.1", "localhost", "::1") and not api_key:
         raise DeadpanError(f"Serving on {host} lets other machines in. Set {API_KEY} first, or leave out --host.")
-    with open_served(model) if vllm else nullcontext(open_model(model)) as opened:
+    with _open(model, vllm) as opened:
         _listen(create_app(opened, api_key), host, port)
+
+
+def _open(model: str | None, vllm: bool) -> AbstractContextManager[Model]:
+    if vllm:
+        return open_served(model)
+    if model and model.startswith(REGISTERED) and "@" in model:
+        from deadpan.server.following import following
+
+        return following(model)
+    return nullcontext(open_model(model))
 
 
 def _listen(app: FastAPI, host: str, port: int) -> None:

@@ -21,6 +21,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
+from deadpan.drift import Tally
 from deadpan.errors import DeadpanError
 from deadpan.prediction import Model
 from deadpan.tables import columns
@@ -37,6 +38,7 @@ class Summary:
     remarks: list[str]
     statuses: Counter[str] = field(default_factory=Counter)
     devices: Counter[str] = field(default_factory=Counter)
+    scores: Tally = field(default_factory=Tally)
     sarcastic: int = 0
     reasoned: int = 0
     reused: int = 0  # duplicates, and rows scored before an interruption
@@ -106,6 +108,7 @@ class _Scorer:
                     self.summary.sarcastic += bool(prediction["sarcastic"])
                     self.summary.reasoned += "reasoning" in prediction
                     self.summary.devices.update(prediction.get("devices", ()))
+                    self.summary.scores.add(prediction.get("model"), prediction["probability"])
                     yield row, prediction
                 bar.update(len(chunk))
 

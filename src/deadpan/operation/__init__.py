@@ -1,0 +1,1 @@
+"""Running unattended: the inbox, the registry, promotion, status, pruning and the servers."""

@@ -1,0 +1,1 @@
+"""Measured figures beside published ones: as tables, and as one page."""

@@ -1,0 +1,16 @@
+"""The names that the planning of experiments, their steps and their report share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+TABLE_2 = ("ghosh", "sarc", "iac_v2", "isarcasm", "semeval")
+TABLE_8 = ("full", "without_dca", "without_cda", "irony_only", "random_subset")
+CROSS_DATASETS = ("redsd", "csc", "mustard")
+LEAKY = ("ghosh", "semeval")
+DISTRIBUTED = "_distributed"  # after a dataset's name: its text with the hashtags and duplicates left in
+
+
+def is_redsd_duplex(annotations: Mapping[str, Any]) -> bool:
+    return (annotations["dataset"], annotations["origin"]) == ("redsd", "duplex")
