@@ -30,6 +30,7 @@ def steps_before_grpo() -> None:
 
 
 def reasoner_steps() -> None:
+    run_step("rate_counterfactuals")
     steps_before_grpo()
     run_step("policy_grpo")
     run_side_by_side({"before": ["evaluate_reasoner_start"], "after": ["evaluate_reasoner"]})
@@ -58,6 +59,5 @@ def train(refresh: list[str] | None = None) -> None:
         data_steps()
         detector_steps()
         promote("detector")
-        run_step("rate_counterfactuals")
         reasoner_steps()
         promote("reasoner")

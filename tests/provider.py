@@ -21,7 +21,7 @@ from openai.types.chat import ChatCompletion
 from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
 from pydantic import TypeAdapter
 
-from deadpan.prompts import rewriting
+from deadpan.prompts import baseline, rewriting
 from deadpan.prompts.reasoner import render_reasoning
 from deadpan.prompts.tags import show, tagged, turns_of
 from deadpan.records import DIMENSIONS, stable_hash
@@ -62,6 +62,8 @@ def write(model, instruction, prompt):
         return tagged(natural="No." if mark[0] in "012" else "Yes", coherent="yes", sarcastic=sarcastic)
     if instruction == rewriting.RATE:
         return tagged(sarcastic=sarcastic, plausibility="4", adequacy="5")
+    if instruction.startswith((baseline.DIRECT, baseline.STEP_BY_STEP)):
+        return baseline.answer(len(prompt) % 2)
     return f"echo {prompt}"
 
 

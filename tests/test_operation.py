@@ -98,15 +98,12 @@ def test_the_schedule_promotes_a_better_model_and_rejects_shuffled_labels_while_
         assert "'maybe'" in (root / "data/inbox/rejected/broken.csv.reason.txt").read_text()
 
         better = digest(root / "models/detector")
-        write_labels(
-            root / "data/inbox/shuffled.csv",
-            [(text, 1 - label) for text, label in tickets(1, 300)] + tickets(2, 3000, True),
-        )
+        write_labels(root / "data/inbox/shuffled.csv", tickets(2, 3000, shuffled=True))
         api = {"PREFECT_API_URL": f"http://127.0.0.1:{ports['prefect']}/api", "PREFECT_HOME": str(tmp_path / "home")}
         call(root, "prefect", "deployment", "run", "retrain/deadpan", "-p", "force=true", "--watch", **api)
         wait_until(lambda: said().count("Pushed") > 1, 300)
         assert "Version 3 of the detector was rejected" in said(), said()
-        assert "made the model worse" in (root / "data/inbox/rejected/shuffled.csv.reason.txt").read_text()
+        assert "Training on it did harm" in (root / "data/inbox/rejected/shuffled.csv.reason.txt").read_text()
         assert digest(root / "models/detector") == better
 
         family = psutil.Process(up.pid).children(recursive=True)

@@ -12,7 +12,7 @@ from sklearn.metrics import f1_score
 
 from deadpan.config.operation import Promotion
 from deadpan.drift import stability_index
-from deadpan.evaluation.selection import decide
+from deadpan.evaluation.selection import decide, is_at_chance
 from deadpan.evaluation.significance import compare_arms, compare_seeds, corrected, detectable_effect, holm
 from deadpan.metrics import evaluate, evaluate_seeds
 from deadpan.prompts.baseline import STEP_BY_STEP, parse_answer
@@ -106,3 +106,9 @@ def test_the_stability_index():
 )
 def test_a_baselines_answer(reply, label):
     assert parse_answer(reply) == label
+
+
+def test_only_many_rows_at_chance_look_like_random_labels():
+    rng = random.Random(2)
+    found = [is_at_chance(paired(rng, n, 0.5, right)) for n, right in ((600, 0.5), (600, 0.6), (50, 0.5), (0, 0.5))]
+    assert found == [True, False, False, False]

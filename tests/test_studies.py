@@ -138,7 +138,8 @@ def test_the_experiments_on_real_benchmarks(moved, mirror, base, encoder, provid
     report = read_json(moved / "reports/experiments.json")
     results = {(result["name"], result["arm"]): result for result in report["results"]}
     assert "duplex" in results["tiny_bert", "full"]["not_run"] and "csc" in results["tiny_bert", "csc"]["not_run"]
-    assert ("hosted", "five_shot") in results and ("hosted", "fine_tuned") not in results
+    assert results["hosted", "five_shot"]["scores"]["semeval"]["unparsed"] == 0
+    assert ("tiny", "fine_tuned") in results and ("hosted", "fine_tuned") not in results
     assert set(results["tiny_bert", "semeval_distributed"]["scores"]) == {"semeval", "semeval_distributed"}
     for result in results.values():
         for dataset, found in result["scores"].items():

@@ -48,9 +48,7 @@ def outputs(root):
 
 def dvc_status(root):
     return json.loads(
-        call(
-            root, "dvc", "status", "--json", "dvc.yaml", *(path.relative_to(root) for path in root.glob("data/*.dvc"))
-        ).stdout
+        call(root, "dvc", "status", "--json", "dvc.yaml", *(path.name for path in root.glob("?*.dvc"))).stdout
     )
 
 

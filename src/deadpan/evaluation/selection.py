@@ -63,6 +63,16 @@ def decide(datasets: Mapping[str, Paired], own: Collection[str], settings: Promo
     return {"promoted": better and not harm, "reason": harm or reason, "harm": harm, "tests": tests, "datasets": each}
 
 
+def is_at_chance(rows: Paired) -> bool:
+    """Whether the challenger's balanced accuracy could be 50%, and is surely under 62%. Few rows never show that."""
+    rights = [[right for own, _, right in rows if own == label] for label in (0, 1)]
+    if min(map(len, rights)) < 50:
+        return False
+    balanced = sum(sum(own) / len(own) for own in rights) / 2
+    reach = 1.96 * sum(1 / len(own) for own in rights) ** 0.5 / 4
+    return bool(balanced - reach < 0.5 and balanced + reach < 0.62)
+
+
 def _gains(rows: Paired, rng: np.random.Generator) -> tuple[dict[str, Any], np.ndarray]:
     """Both models' macro-F1, and the challenger's gain: first as it is, then under each random swap."""
     count_2AB = np.zeros((2, 2, 2), int)

@@ -1,4 +1,4 @@
-"""Take labelled files from `data/inbox`, and set aside those that are unreadable or make the model worse.
+"""Take labelled files from `data/inbox`, and set aside those that are unreadable or harm the model.
 
 A file is always in exactly one of three folders, and moves by a rename, so a kill loses none.
 """
@@ -51,7 +51,7 @@ class Inbox:
         if not self.due:
             self.receipts.update(inbox=[path.name for path in self.taken])
         elif len(new) == 1:
-            self._reject(new[0], new[0].name.partition("-")[2], f"Training on it made the model worse. {harm}")
+            self._reject(new[0], new[0].name.partition("-")[2], f"Training on it did harm. {harm}")
         else:
             inbox = self.workspace.root / FOLDER
             self._put_back += [path.rename(_unused(inbox, path.name.partition("-")[2])) for path in new[1:]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,15 @@ from deadpan.config.operation import INBOX
 from deadpan.data.own import read_seen, text_hash
 from deadpan.digests import digest, digest_of
 from deadpan.errors import DeadpanError
-from deadpan.evaluation.selection import Paired, decide
+from deadpan.evaluation.selection import decide, is_at_chance
 from deadpan.folder import Manifest, read_manifest
 from deadpan.kinds import open_probed
 from deadpan.operation.registry import DECISION, DIGEST, HARM, REASON, REPLACED, Registry, Version
 from deadpan.pipeline.running import Run
 from deadpan.pipeline.steps import PREPARED, Step
 from deadpan.records import each_jsonl, read_examples, replace_json
+
+_NEW = "the new files"
 
 
 def consider(run: Run, folder: Path, again: bool = False) -> str | None:
@@ -85,13 +88,19 @@ def _judge(run: Run, folder: Path, manifest: Manifest, registry: Registry, champ
             )
         )
     seen = {found for model in sides.values() for found in read_seen(model)}  # as after `deadpan train`
-    datasets: dict[str, Paired] = {}
+    # New files are a dataset of their own, or a large one with bad labels would hide the harm to the earlier ones.
+    earlier = tuple(f"{INBOX}-{name.partition('-')[0]}-" for name in run.receipts.read()["inbox"])
+    datasets = defaultdict(list)
     for path in sorted((root / PREPARED).glob("*/select.jsonl")):
         name, fresh = path.parent.name, {row.id for row in read_examples(path) if text_hash(row.text) not in seen}
         both = (each_jsonl(root / f"reports/promotion/{manifest.kind}_{side}/{name}.jsonl") for side in sides)
-        datasets[name] = [
-            (old["label"], old["predicted"] == old["label"], new["predicted"] == old["label"])
-            for old, new in zip(*both, strict=True)
-            if old["id"] in fresh
-        ]
-    return decide(datasets, [INBOX, *params.data.files], params.promotion)
+        for old, new in zip(*both, strict=True):
+            if old["id"] in fresh:
+                part = _NEW if name == INBOX and not old["id"].startswith(earlier) else name
+                datasets[part].append(
+                    (old["label"], old["predicted"] == old["label"], new["predicted"] == old["label"])
+                )
+    evidence = decide(datasets, [INBOX, _NEW, *params.data.files], params.promotion)
+    if not evidence["promoted"] and not evidence["harm"] and is_at_chance(datasets[_NEW]):
+        evidence["harm"] = "The model is at chance on the new rows that were held out, as if their labels were random."
+    return evidence

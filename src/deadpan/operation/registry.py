@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import tempfile
+import warnings
 from collections.abc import Mapping
 from importlib.metadata import version as installed
 from pathlib import Path
@@ -90,7 +91,7 @@ class Registry:
         from mlflow.pyfunc import save_model
 
         package = Path(__file__).parents[1]
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):  # of type hints
             # deadpan is on no package index, so the model carries its code.
             unneeded = shutil.ignore_patterns("__pycache__", "*.jsonl", "workspace")
             save_model(

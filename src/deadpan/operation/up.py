@@ -38,7 +38,11 @@ def up(workspace: Workspace, prefect_port: int, mlflow_port: int) -> None:
             await_server("MLflow", f"http://127.0.0.1:{mlflow_port}/health", watched["MLflow"], log)
         wait()
         started = time.time()
-        served = leashed([sys.executable, "-m", "flows.deployments"], {"PYTHONUNBUFFERED": "1"}, cwd=workspace.root)
+        served = leashed(
+            [sys.executable, "-W", "ignore::RuntimeWarning", "-m", "flows.deployments"],
+            {"PYTHONUNBUFFERED": "1"},
+            cwd=workspace.root,
+        )
         watched["The deployments' runner"] = runner = running.enter_context(served)
         while runner.poll() is None and not _deployed_since(started):
             time.sleep(0.5)

@@ -14,7 +14,7 @@ from deadpan.config.operation import INBOX
 from deadpan.errors import DeadpanError
 from deadpan.pipeline.workspace import Workspace
 
-_OWN, _OWN_VERSION = "data/own", "data/own.dvc"
+_OWN, _OWN_VERSION = "data/own", "own.dvc"  # DVC would not look for it under data/, most of which git ignores
 
 
 @contextmanager
@@ -60,7 +60,7 @@ def push(workspace: Workspace) -> str | None:
 
 def check_pulled(root: Path) -> None:
     """Training without the inbox's files would quietly give a worse model, and forget that they exist."""
-    if f"own/{INBOX}" in _versioned(root) and not (root / _OWN / INBOX).exists():
+    if f"{_OWN}/{INBOX}" in _versioned(root) and not (root / _OWN / INBOX).exists():
         raise DeadpanError(f"{_OWN}/{INBOX} is versioned but missing. Run `dvc pull`, or delete {_OWN_VERSION}.")
 
 
@@ -70,7 +70,7 @@ def _versioned(root: Path) -> dict[str, Any]:
 
 
 def _list_own_files(root: Path) -> list[str]:
-    paths = [f"own/{path.name}" for path in sorted((root / _OWN).glob("[!.]*")) if path.name != "README.md"]
+    paths = [f"{_OWN}/{path.name}" for path in sorted((root / _OWN).glob("[!.]*")) if path.name != "README.md"]
     if paths and paths != list(known := _versioned(root)):
         outs = [known.get(path, {"path": path, "hash": "md5"}) for path in paths]
         (root / _OWN_VERSION).write_text(yaml.safe_dump({"outs": outs}, sort_keys=False))

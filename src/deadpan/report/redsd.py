@@ -79,7 +79,7 @@ def _table_6(results: Sequence[Result]) -> Iterator[Table]:
     results = [result for result in results if "devices" in result]
     for key, title in (("accuracy", "accuracy"), ("sarcastic_recall", "recall of the sarcastic dialogues")):
         rows = [
-            ["dialogues", "", *(str(at["devices"].get(device, {}).get("n", 0)) for device in DEVICES)]
+            ["n, with twins", "", *(str(at["devices"].get(device, {}).get("n", 0)) for device in DEVICES)]
             for at in results[:1]
         ]
         for result in results:
