@@ -2,7 +2,8 @@
 
 The stock trainer's `generate` is steered to the tokens that ours sampled, so both do the same work on the same text.
 It runs without activation checkpointing, at its best micro-batch size. Each side has a process of its own, for its peak
-memory, and they take turns. Each first step warms up and is not timed. Gradients are compared in float32.
+memory, and they take turns. Each first step warms up and is not timed. Gradients are compared in float32, at the
+second step, when the KL term has one too.
 """
 
 from __future__ import annotations
@@ -38,6 +39,7 @@ from deadpan.hub import locate
 from deadpan.llm.grpo import grpo_arguments, grpo_trainer
 from deadpan.llm.kernels import tune_memory
 from deadpan.llm.loading import device, dtype_of, load_tokenizer
+from deadpan.llm.training import on_one_device
 from deadpan.policy.encoding import Inference, PromptEncoder
 from deadpan.policy.start import trainable_policy
 from deadpan.policy.training import StagedReward
@@ -55,6 +57,7 @@ class Case:
     precision: Precision | None = None
     replay: dict[int, tuple[int, list[list[int]]]] | None = None  # for the stock trainer: each step's row and tokens
     micro_batch: int = 8
+    pairs_per_batch: int = 1
 
 
 @dataclass
@@ -76,8 +79,7 @@ class Clock(TrainerCallback):
 
     def on_pre_optimizer_step(self, *_: Any, **kwargs: Any) -> None:
         gradients = [weight.grad.flatten() for weight in kwargs["model"].parameters() if weight.grad is not None]
-        if self.measured.gradient is None:
-            self.measured.gradient = torch.cat(gradients).float().cpu().numpy()
+        self.measured.gradient = torch.cat(gradients).float().cpu().numpy()
 
     def on_step_end(self, *_: Any, **__: Any) -> None:
         if torch.cuda.is_available():
@@ -108,6 +110,7 @@ def measure(case: Case) -> Measured:
     prompts = [encode(row["text"], row["context"]) or [] for row in rows]
     folders = {name: case.workspace / "models/grm" / name for name in DIMENSIONS}
     judges = (PlainJudges if case.replay else Judges)(folders) if case.judged else None
+    PlainJudges.pairs_per_batch = case.pairs_per_batch
     with tempfile.TemporaryDirectory() as scratch:
         staged = StagedReward(rows, judges, settings, 0, Path(scratch))
 
@@ -142,6 +145,10 @@ def measure(case: Case) -> Measured:
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(Clock(measured))
         trainer.args.save_strategy = "no"
+        if (
+            case.precision
+        ):  # Adam would blow up rounding errors in the first update, and clipping would hide a wrong scale
+            trainer.args.optim, trainer.args.learning_rate, trainer.args.max_grad_norm = "sgd", 0.1, 0
         trainer.train()
     timed = [measured.sampled[step] for step in range(1, case.steps + 1)]
     measured.tokens = sum(len(ids) for _, group in timed for ids in group)
@@ -184,7 +191,7 @@ def stock_trainer(
         "shuffle_dataset": False,
     }
     texts = [tokenizer.decode(prompts[row]) for row, _ in replay.values()]
-    config = GRPOConfig(**arguments)
+    config = on_one_device(GRPOConfig(**arguments))
     trainer = GRPOTrainer(model, total, config, Dataset.from_dict({"prompt": texts}), processing_class=tokenizer)
     return trainer
 
@@ -218,15 +225,16 @@ def main() -> None:
     parser.add_argument("--workspace", type=Path, default=Path())
     parser.add_argument("--steps", type=int, default=3)
     parser.add_argument("--judged-steps", type=int, default=2)
+    parser.add_argument("--pairs-per-batch", type=int, default=2, help="for plain judging; judge.py finds the best")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
-    case = Case(options.workspace, options.steps)
-    short = compare(case, [8, 2])
+    case = Case(options.workspace, options.steps, pairs_per_batch=options.pairs_per_batch)
+    short = compare(case, [8, 4, 2])
     result: dict[str, Any] = {"speedup": short["speedup"], "short_prompts": short}
     if (options.workspace / "data/prepared/iac_v2").is_dir():
-        result["long_prompts"] = compare(replace(case, long=True, steps=min(2, options.steps)), [2])
+        result["long_prompts"] = compare(replace(case, long=True, steps=min(2, options.steps)), [4, 1])
     result["stage_3"] = compare(replace(case, judged=True, steps=options.judged_steps), [short["stock_micro_batch"]])
-    ours = apart(exact := replace(case, steps=0, precision="float32"))
+    ours = apart(exact := replace(case, steps=1, precision="float32"))
     stock = apart(replace(exact, replay=ours.sampled))
     result["gradient_error"] = float(np.linalg.norm(ours.gradient - stock.gradient) / np.linalg.norm(stock.gradient))
     print(json.dumps(result, indent=None if options.json else 2))

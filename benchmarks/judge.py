@@ -90,7 +90,7 @@ def main() -> None:
     spare, tried = held_out(options.workspace, "language")[-4:], {}
     for judges in (ours, plain):
         voting_by(judges, "language", voting, votes=2)(spare[:1])
-    for plain.pairs_per_batch in (1, 4):
+    for plain.pairs_per_batch in (1, 2, 4):
         tried[plain.pairs_per_batch] = timed(voting_by(plain, "language", voting), spare)[0]
     plain.pairs_per_batch = min(tried, key=tried.__getitem__)
 
@@ -123,7 +123,7 @@ def main() -> None:
         "pairs": options.pairs * len(folders),
         "seconds": seconds,
         "right": right,
-        "plain_pairs_per_batch": plain.pairs_per_batch,
+        "plain_seconds_by_pairs_per_batch": tried,
         "speedup": seconds["plain"] / seconds["deadpan"],
         "speedup_exact_only": seconds["plain"] / seconds["exact_only"],
         "speedup_fixed": seconds["plain"] / seconds["fixed"],

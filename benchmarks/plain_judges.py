@@ -20,7 +20,7 @@ from deadpan.records import Dimension
 class PlainJudges(Judges):
     """Each reward model is merged into a base of its own, which is the fastest way to run it there."""
 
-    pairs_per_batch = 1
+    pairs_per_batch = 2
 
     def __init__(self, folders: Mapping[Dimension, Path]) -> None:
         super().__init__(folders, server="unused")
@@ -35,13 +35,14 @@ class PlainJudges(Judges):
         self, dimension: Dimension, comparisons: Sequence[Comparison], voting: EarlyVoting, seed: int
     ) -> list[Decision]:
         torch.manual_seed(seed)
-        decisions = []
+        decisions, order = [], sorted(comparisons, key=lambda item: len(str(item)))
         for start in range(0, len(comparisons), self.pairs_per_batch):
-            prompts = self.prompts(dimension, comparisons[start : start + self.pairs_per_batch])
+            prompts = self.prompts(dimension, order[start : start + self.pairs_per_batch])
             first_NOK = self._first_wins(dimension, prompts, voting).view(-1, 2, voting.votes // 2)
             margin_N = (first_NOK[:, 0] - first_NOK[:, 1]).sum(-1)
             decisions += [Decision(margin > 0, voting.votes) for margin in margin_N.tolist()]
-        return decisions
+        found = dict(zip(order, decisions, strict=True))
+        return [found[item] for item in comparisons]
 
     @torch.inference_mode()
     def _first_wins(self, dimension: Dimension, prompts: list[list[int]], voting: EarlyVoting) -> torch.Tensor:

@@ -22,5 +22,4 @@ def retrain(force: bool = False) -> None:
                 data_steps()
                 for name in models:
                     BUILD[name][0]()
-                harms = [promote(name) for name in models]
-                inbox.settle(" ".join(filter(None, harms)))
+                inbox.settle({f"{name}, {key}": harm for name in models for key, harm in promote(name).items()})

@@ -49,7 +49,7 @@ def run_each(steps: Sequence[Step]) -> None:
 
 
 @task(persist_result=False)
-def promote(model: str) -> str | None:
+def promote(model: str) -> dict[str, str]:
     """Register the workspace's model, and make it the champion if it is better. Returns any harm that it would do."""
     run = Run.current()
     return consider(run, run.workspace.root / "models" / model)

@@ -13,6 +13,7 @@ from transformers import (
 from deadpan.config.params import Lora
 from deadpan.errors import DeadpanError
 from deadpan.llm.decoding import Sampling, _draw, autocast, sample
+from deadpan.llm.kernels import dense_attention, fused_attention
 from deadpan.llm.loading import load_base, load_weights, with_frozen_adapters, with_new_adapter
 from deadpan.llm.supervised import weighted_loss
 from deadpan.llm.tokens import chat_frame, distinct_first_tokens, encode
@@ -75,6 +76,11 @@ def test_sampling_in_bfloat16_follows_the_adapter_as_it_changes(base):
             if "lora_B" in name:
                 torch.nn.init.normal_(weight, std=0.3)
     assert (found[0] - found[1]).abs().max() > 1
+
+
+def test_the_gpus_attention_is_the_cpus():
+    query, key, value, bias = map(torch.randn, [(2, 6, 3, 8), (2, 2, 5, 8), (2, 2, 5, 8), (2, 1, 3, 5)])
+    torch.testing.assert_close(*(how(query, key, value, bias, 0.3) for how in (fused_attention, dense_attention)))
 
 
 def test_tokens_are_drawn_at_the_temperature():

@@ -151,7 +151,7 @@ def train_and_save(*, base, prompts_per_step, out, journal):
     return {"ranks": trainer.accelerator.num_processes}
 
 
-@pytest.mark.parametrize("prompts_per_step", [1, 2])
+@pytest.mark.parametrize("prompts_per_step", [1, 4])
 def test_two_processes_give_the_update_of_one(base, tmp_path, monkeypatch, prompts_per_step):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
     monkeypatch.setenv("OMP_NUM_THREADS", "1")

@@ -22,6 +22,7 @@ from deadpan.config.params import Gate
 from deadpan.data.inbox import read_inbox
 from deadpan.data.leaks import remove_leaks
 from deadpan.digests import digest
+from deadpan.pipeline.versioning import check_pulled, record_in_dvc
 from deadpan.pipeline.workspace import Workspace
 from deadpan.processes import free_port, is_answering
 from deadpan.records import read_json
@@ -159,9 +160,29 @@ def test_of_several_files_only_the_harmful_one_is_set_aside(moved, monkeypatch):
     shutil.copy(moved / "data/inbox/a.csv", moved / "data/inbox/d.csv")
     with open_inbox(False) as inbox:
         while inbox.due:
-            inbox.settle("Harm." if any(path.name.endswith("b.csv") for path in inbox.taken) else "")
+            bad = {"one": "Harm."} if any(path.name.endswith("b.csv") for path in inbox.taken) else {}
+            inbox.settle(bad | {"other": "Harm that was there before."})
     assert read_json(moved / "deadpan.lock")["inbox"] == ["00001-a.csv", "00002-c.csv"]
     assert sorted(path.name for path in moved.glob("data/inbox/**/*.csv")) == ["b.csv", "d.csv"]
+
+    (moved / "data/own/inbox/00002-c.csv").unlink()
+    write_labels(moved / "data/inbox/c.csv", tickets(9, 20))
+    with open_inbox(False) as inbox:
+        assert inbox.due and inbox.taken[-1].name == "00003-c.csv"
+
+
+def test_dvcs_files_are_restored_if_a_kill_cut_them_short(moved, monkeypatch):
+    def killed(*_, **__):
+        for name in ("dvc.lock", "own.dvc"):
+            (moved / name).write_text("")
+        raise KeyboardInterrupt
+
+    before, workspace = digest(moved / "dvc.lock"), Workspace.open(moved)
+    monkeypatch.setattr("dvc.repo.Repo.status", killed)
+    with pytest.raises(KeyboardInterrupt):
+        record_in_dvc(workspace, ["detector"])
+    check_pulled(workspace)
+    assert digest(moved / "dvc.lock") == before and dvc_status(moved) == {}
 
 
 def test_later_files_neither_leak_the_select_split_nor_change_it(tmp_path):
@@ -224,7 +245,7 @@ def test_a_clone_pulls_its_models_and_own_files_and_trains_nothing(learner, tmp_
     shutil.rmtree(clone / ".deadpan")
     call(clone, "dvc", "pull", "--allow-missing")
     assert all(
-        digest(clone / path) == digest(learner / path) for path in ("data/own", "models/detector", "models/reasoner")
+        digest(clone / path) == digest(learner / path) for path in ("data/own", "models/champions", "models/reasoner")
     )
     ran = set(
         re.findall(r"^(\w+): done in", call(clone, "dvc", "repro", "detector", "policy_start").stderr, re.MULTILINE)

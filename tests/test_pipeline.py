@@ -21,7 +21,11 @@ from deadpan.records import DIMENSIONS, read_json, read_jsonl
 
 
 def test_every_stage_changes_weights_and_the_summary_is_frank(trained):
-    versions = [read_json(path)["version"] for path in (trained / "models").rglob("deadpan.json")]
+    versions = [
+        read_json(path)["version"]
+        for path in (trained / "models").rglob("deadpan.json")
+        if "champions" not in path.parts
+    ]
     assert len(set(versions)) == len(versions) == 10
     stages = read_json(trained / "reports/policy_stages.json")
     assert [stage["total_weight_change"] > 0 for stage in stages.values()] == [True] * 3

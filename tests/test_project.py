@@ -121,7 +121,7 @@ def test_the_fingerprint_follows_contents_not_places(workspace, base, tmp_path, 
         ("votes: 16", "votes: 3", "grm.k_scaling.voting.votes is 3"),
         ("seed: 42", "", "missing setting seed"),
         ("seed: 42", "seed: [", "not valid YAML"),
-        ("[ghosh, sarc, starter]", "[semeval]", "lists semeval, but data.datasets does not"),
+        ("[ghosh, sarc, starter, inbox]", "[semeval]", "lists semeval, but data.datasets does not"),
     ],
 )
 def test_a_bad_setting_gives_one_message(workspace, capsys, old, new, message):

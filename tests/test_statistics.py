@@ -12,7 +12,7 @@ from sklearn.metrics import f1_score
 
 from deadpan.config.operation import Promotion
 from deadpan.drift import stability_index
-from deadpan.evaluation.selection import decide, is_at_chance
+from deadpan.evaluation.selection import decide, skill
 from deadpan.evaluation.significance import compare_arms, compare_seeds, corrected, detectable_effect, holm
 from deadpan.metrics import evaluate, evaluate_seeds
 from deadpan.prompts.baseline import STEP_BY_STEP, parse_answer
@@ -84,7 +84,7 @@ def test_a_gain_on_own_rows_promotes_unless_a_dataset_is_harmed():
     guesses = [label if right else 1 - label for label, _, right in datasets["own"]]
     assert found["datasets"]["own"]["challenger"] == pytest.approx(f1_score(labels, guesses, average="macro"))
     harmed = decide(datasets | {"small": paired(rng, 150, 0.9, 0.6)}, ["own"], SETTINGS)
-    assert not harmed["promoted"] and "small falls" in harmed["harm"]
+    assert not harmed["promoted"] and list(harmed["harm"]) == ["small"]
 
 
 def test_the_stability_index():
@@ -108,7 +108,6 @@ def test_a_baselines_answer(reply, label):
     assert parse_answer(reply) == label
 
 
-def test_only_many_rows_at_chance_look_like_random_labels():
-    rng = random.Random(2)
-    found = [is_at_chance(paired(rng, n, 0.5, right)) for n, right in ((600, 0.5), (600, 0.6), (50, 0.5), (0, 0.5))]
-    assert found == [True, False, False, False]
+def test_a_model_that_always_says_no_has_no_skill():
+    low, high = skill([(label, True, label == 0) for label in [0] * 900 + [1] * 100])
+    assert 0.44 < low < 0.5 < high < 0.56 and skill([(0, True, True)] * 99) == (0, 1)

@@ -40,7 +40,7 @@ def test_command_lines_parse(parse, base, tmp_path):
     for folder in folders.values():
         save_model(folder, random_adapter(base), kind="reward_model", base=base, datasets=[])
     found = parse(folder_options(folders, 3))
-    assert [adapter.name for adapter in found.lora_modules] == list(folders)
+    assert [adapter.name for adapter in found.lora_modules] == list(folders) and found.max_model_len == -1
     assert (found.enable_lora, found.max_loras, found.max_lora_rank, found.data_parallel_size) == (True, 2, 8, 3)
     save_model(tmp_path / "full", load_base(base), kind="reasoner", base=base, datasets=[])
     assert parse(folder_options({"reasoner": tmp_path / "full"}, 1)).served_model_name == ["reasoner"]

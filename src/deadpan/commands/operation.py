@@ -8,10 +8,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from deadpan.data.own import taken_files
 from deadpan.display import printable
 from deadpan.errors import DeadpanError
 from deadpan.opening import find_model
-from deadpan.operation.registry import Registry
+from deadpan.operation.registry import LAST_FILE, Registry
 from deadpan.pipeline.workspace import Workspace
 
 _DRIFT = ((0.25, "large"), (0.1, "moderate"), (0, "small"))
@@ -36,6 +37,8 @@ def promote(options: Namespace) -> None:
 def rollback(options: Namespace) -> None:
     current, previous = Registry(Path.cwd()).roll_back(options.kind)
     print(f"The {options.kind}'s champion is version {previous.version} again, in place of {current.version}.")
+    if later := [path.name for path in taken_files(Path("data/own")) if path.name > previous.tags.get(LAST_FILE, "")]:
+        print(printable(f"Retraining still uses {', '.join(later)}. Delete any that is at fault from data/own/inbox."))
 
 
 def prune(options: Namespace) -> None:
@@ -69,12 +72,13 @@ def _model_lines(kind: str, model: Mapping[str, Any], days: int) -> list[str]:
     lines = [f"{kind}: no champion"]
     if champion:
         changed = ", with uncommitted changes" if champion["uncommitted_changes"] == "true" else ""
+        inbox = f"; the inbox up to {champion['last_inbox_file']}" if champion["last_inbox_file"] else ""
         size = "not measured" if drift["index"] is None else next(word for at, word in _DRIFT if drift["index"] >= at)
         index = "" if drift["index"] is None else f" (stability index {drift['index']:.2f} against dev)"
         lines = [
             f"{kind}: the champion is version {champion['version']}, {champion['model']}, of {champion['registered']}",
             f"  why       {champion['reason']}",
-            f"  data      {champion['data']}: {champion['datasets']}; {champion['inbox_files']} files from the inbox",
+            f"  data      {champion['data']}: {champion['datasets']}{inbox}",
             f"  settings  {champion['settings']}, in the MLflow run {champion['run']}",
             f"  commit    {champion['commit']}{changed}",
             f"  drift     {size}{index}, from {drift['scores']:,} scores in {days} days",

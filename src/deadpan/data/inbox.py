@@ -16,19 +16,14 @@ from deadpan.config.operation import INBOX
 from deadpan.data.cleaning import clean
 from deadpan.data.example_gate import gate_examples
 from deadpan.data.leaks import HeldOut, deduplicate
-from deadpan.data.own import usable
+from deadpan.data.own import taken_files, usable
 from deadpan.data.splits import Splits, split
 from deadpan.errors import DeadpanError
-from deadpan.records import SPLITS, Example
+from deadpan.records import SPLITS, Example, stable_hash
 from deadpan.tables.labelled import read_labelled
 
 if TYPE_CHECKING:
     from deadpan.config.params import Gate
-
-
-def taken_files(own: Path) -> list[Path]:
-    """In the order that they came, which opens each name."""
-    return sorted((own / INBOX).glob("[!.]*"))
 
 
 def check_file(path: Path, gate: Gate) -> int:
@@ -51,6 +46,11 @@ def read_inbox(
         rows, skipped = read_labelled(path, INBOX)
         rows = [replace(row, id=f"{INBOX}-{path.name.partition('-')[0]}{row.id.removeprefix(INBOX)}") for row in rows]
         removed.update(skipped)
+        # A small file does not group its rows by context, but replies to a known one belong with the earlier replies.
+        threads = (f"{INBOX}-{stable_hash(*row.context)}" for row in rows)
+        rows = [
+            replace(row, group=own) if own in earlier.groups else row for row, own in zip(rows, threads, strict=True)
+        ]
         given += rows
         rows = deduplicate(usable(rows, gate.max_characters, removed), removed, exact=True)
         for name, part in split(INBOX, rows).items():

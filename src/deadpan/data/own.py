@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from deadpan.config.operation import INBOX
 from deadpan.data.cleaning import clean, clean_text, match_key
 from deadpan.errors import DeadpanError
 from deadpan.records import Example, stable_hash
@@ -18,6 +19,11 @@ def own_file(own: Path, file: str, setting: str) -> Path:
     if not path.is_file() or not path.resolve().is_relative_to(own.resolve()):
         raise DeadpanError(f"{setting}.file is {file}, which is not in data/own. Copy the file there.")
     return path
+
+
+def taken_files(own: Path) -> list[Path]:
+    """In the order that they came, which opens each name."""
+    return sorted((own / INBOX).glob("[!.]*"))
 
 
 def usable(rows: Sequence[Example], max_characters: int, removed: Counter[str]) -> list[Example]:

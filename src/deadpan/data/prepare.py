@@ -14,9 +14,9 @@ from deadpan.data.benchmarks import READERS, Corpus
 from deadpan.data.cleaning import clean
 from deadpan.data.example_gate import gate_examples
 from deadpan.data.fetch import INDEX
-from deadpan.data.inbox import read_inbox, taken_files
+from deadpan.data.inbox import read_inbox
 from deadpan.data.leaks import deduplicate, remove_leaks
-from deadpan.data.own import own_file, usable
+from deadpan.data.own import own_file, taken_files, usable
 from deadpan.data.splits import Splits, split
 from deadpan.records import Journal, Metrics, read_json, write_json, write_jsonl
 from deadpan.tables.labelled import read_labelled

@@ -21,7 +21,7 @@ from deadpan.evaluation.held_out import write_guesses
 from deadpan.hub import locate
 from deadpan.llm.kernels import tune_memory
 from deadpan.llm.loading import dtype_of
-from deadpan.llm.training import run_trainer, trainer_arguments
+from deadpan.llm.training import on_one_device, run_trainer, trainer_arguments
 from deadpan.metrics import confusion, scores
 from deadpan.records import Example, Journal, Metrics, stable_fraction
 
@@ -46,9 +46,8 @@ def train_encoder(
     dialogues: Path | None = None,
 ) -> Metrics:
     data, folder = read_arm(arm, split, prepared, raw, dialogues), locate(base.name, base.revision)
-    train, dev = (
-        sorted(rows, key=lambda row: stable_fraction(row.id))[: settings.max_rows] for rows in (data.train, data.dev)
-    )
+    most = None if raw else settings.max_rows  # a sample would lose most of the repeats that the leakage study is about
+    train, dev = (sorted(rows, key=lambda row: stable_fraction(row.id))[:most] for rows in (data.train, data.dev))
     tokenizer = AutoTokenizer.from_pretrained(folder, truncation_side="left", split_special_tokens=True)
     tune_memory()
     torch.manual_seed(seed)
@@ -99,7 +98,7 @@ def train_encoder(
         return {**encode(one[0]), "labels": torch.tensor([row.label for row in one[0]])}
 
     arguments = TrainingArguments(**options, per_device_train_batch_size=1, weight_decay=0.01)
-    run_trainer(_InOrder(model, arguments, collate, batches, callbacks=[KeepBest()]), journal)
+    run_trainer(_InOrder(model, on_one_device(arguments), collate, batches, callbacks=[KeepBest()]), journal)
     kept = torch.load(best)
     model.load_state_dict(kept["weights"])
     metrics = {"training_rows": len(train), "dev_macro_f1": kept["score"]}

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from deadpan.config.operation import Promotion
 
 _SWAPS = 10_000
+_BLAME = 0.001  # setting a file aside takes more than holding a model back: among many datasets, one often dips
 Paired = Sequence[tuple[int, bool, bool]]  # each row's label, and whether the champion and the challenger are right
 
 
@@ -49,28 +50,31 @@ def decide(datasets: Mapping[str, Paired], own: Collection[str], settings: Promo
         for title, names in families.items()
         if names
     }
-    harmed = [
-        f"{name} falls from {at['champion']:.1%} to {at['challenger']:.1%} (p = {at['p_worse']:.2g})"
+    falls = {
+        name: f"Macro-F1 on {name} falls from {at['champion']:.1%} to {at['challenger']:.1%} (p = {at['p_worse']:.2g})."
         for name, at in each.items()
         if at["gain"] < -settings.max_drop and at["p_worse"] < settings.significance
-    ]
+    }
     better = any(test["p_better"] < settings.significance / len(tests) for test in tests.values())
-    gains = " and ".join(
-        f"{100 * at['gain']:+.1f} points on {title} (p = {at['p_better']:.2g})" for title, at in tests.items()
-    )
-    harm = f"Macro-F1 on {'; '.join(harmed)}." if harmed else ""
-    reason = f"Macro-F1 changes by {gains}{'' if better else ', which is no clear gain'}."
-    return {"promoted": better and not harm, "reason": harm or reason, "harm": harm, "tests": tests, "datasets": each}
+    gains = (f"{100 * at['gain']:+.1f} points on {title} (p = {at['p_better']:.2g})" for title, at in tests.items())
+    change = f"Macro-F1 changes by {' and '.join(gains)}{'' if better else ', which is no clear gain'}."
+    return {
+        "promoted": better and not falls,
+        "reason": " ".join(falls.values()) or change,
+        "harm": {name: fall for name, fall in falls.items() if each[name]["p_worse"] < _BLAME},
+        "tests": tests,
+        "datasets": each,
+    }
 
 
-def is_at_chance(rows: Paired) -> bool:
-    """Whether the challenger's balanced accuracy could be 50%, and is surely under 62%. Few rows never show that."""
+def skill(rows: Paired) -> tuple[float, float]:
+    """A 95% interval for the challenger's balanced accuracy, which is 0.5 for any model if the labels are random."""
     rights = [[right for own, _, right in rows if own == label] for label in (0, 1)]
-    if min(map(len, rights)) < 50:
-        return False
+    if not all(rights):
+        return 0.0, 1.0
     balanced = sum(sum(own) / len(own) for own in rights) / 2
     reach = 1.96 * sum(1 / len(own) for own in rights) ** 0.5 / 4
-    return bool(balanced - reach < 0.5 and balanced + reach < 0.62)
+    return balanced - reach, balanced + reach
 
 
 def _gains(rows: Paired, rng: np.random.Generator) -> tuple[dict[str, Any], np.ndarray]:

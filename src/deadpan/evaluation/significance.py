@@ -21,7 +21,7 @@ def compare_seeds(a: Sequence[float], b: Sequence[float]) -> dict[str, Any]:
     if spread < _TIE:  # t is undefined. If every seed shows one gap, the sign test still applies.
         same = abs(mean) < _TIE
         undefined = dict.fromkeys(("statistic", "effect_size"), 0.0 if same else None)
-        unknown = {"low": mean, "high": mean, "detectable": None}
+        unknown = {"low": mean, "high": mean, "spread": 0.0}
         return about | undefined | unknown | {"p_value": 1.0 if same else 2.0 ** (1 - len(gaps))}
     test = stats.ttest_rel(a, b)
     low, high = map(float, test.confidence_interval(1 - ALPHA))
@@ -30,15 +30,17 @@ def compare_seeds(a: Sequence[float], b: Sequence[float]) -> dict[str, Any]:
         "effect_size": mean / spread,
         "low": low,
         "high": high,
-        "detectable": detectable_effect(len(gaps)) * spread,
+        "spread": spread,
         "p_value": float(test.pvalue),
     }
 
 
-def detectable_effect(seeds: int) -> float:
+def detectable_effect(seeds: int, alpha: float = ALPHA) -> float:
     """The smallest effect size that one test finds four times in five."""
-    bar = stats.t.isf(ALPHA / 2, seeds - 1)
-    return float(optimize.brentq(lambda size: stats.nct.sf(bar, seeds - 1, size * math.sqrt(seeds)) - POWER, 0, 20))
+    bar = stats.t.isf(alpha / 2, seeds - 1)
+    return float(
+        optimize.brentq(lambda size: stats.nct.sf(bar, seeds - 1, size * math.sqrt(seeds)) - POWER, 0, bar + 3)
+    )
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -56,7 +58,12 @@ def corrected(tests: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         return "no difference" if test["low"] == test["high"] and test["p_value"] == 1 else "not significant"
 
     adjusted = holm([test["p_value"] for test in tests])
-    return [test | {"p_holm": p, "verdict": verdict(test, p)} for test, p in zip(tests, adjusted, strict=True)]
+    return [
+        test
+        | {"p_holm": p, "verdict": verdict(test, p)}
+        | {"detectable": detectable_effect(test["seeds"], ALPHA / len(tests)) * test["spread"] or None}
+        for test, p in zip(tests, adjusted, strict=True)
+    ]
 
 
 def compare_arms(

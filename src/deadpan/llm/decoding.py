@@ -14,12 +14,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from deadpan.llm.kernels import dense_attention
+from deadpan.llm.kernels import dense_attention, fused_attention
 from deadpan.llm.stack import FAMILIES, Attend, Stack
 
 ATTENTION = "deadpan_tree"
@@ -194,7 +193,7 @@ class _Tree:
         keys[:, :, self.start :], values[:, :, self.start :] = self._spread(key_NHD), self._spread(value_NHD)
         query_PHSD = self._spread(query_NHD)
         if not query_NHD.is_cpu:
-            mixed = scaled_dot_product_attention(query_PHSD, keys, values, self.bias, scale=scale, enable_gqa=True)
+            mixed = fused_attention(query_PHSD, keys, values, self.bias, scale)
         elif (fitting := max(1, _CACHED_VALUES // (heads * self.bias[0].numel()))) >= rows:
             mixed = dense_attention(query_PHSD, keys, values, self.bias, scale)
         else:

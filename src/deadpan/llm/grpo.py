@@ -18,7 +18,7 @@ from deadpan.llm.decoding import TRUNK, Sampling, sample, visible
 from deadpan.llm.ranks import rank, ranks
 from deadpan.llm.token_scores import TokenScores
 from deadpan.llm.tokens import end_tokens
-from deadpan.llm.training import trainer_arguments
+from deadpan.llm.training import on_one_device, trainer_arguments
 from deadpan.processes import free_port
 from deadpan.records import Journal, Metrics
 
@@ -68,7 +68,7 @@ def grpo_trainer(
 
     os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
     common = grpo_arguments(settings, steps, max_tokens, precision, seed, journal)
-    arguments = GRPOConfig(**common, **_sharding(model), **_vllm(server))
+    arguments = on_one_device(GRPOConfig(**common, **_sharding(model), **_vllm(server)))
     # TRL drops a last partial batch, so there must be at least one whole one.
     numbers = [str(n % len(prompts)) for n in range(max(len(prompts), settings.prompts_per_step))]
     dataset = Dataset.from_dict({"prompt": numbers})
@@ -82,8 +82,8 @@ def grpo_arguments(
         **trainer_arguments(settings, steps, precision, seed, journal),
         "lr_scheduler_type": "constant_with_warmup",
         "num_generations": settings.group_size,
-        "per_device_train_batch_size": settings.group_size // ranks(),
-        "gradient_accumulation_steps": settings.prompts_per_step,
+        # One batch a step: TRL would shuffle the groups across several, each of which would encode most prompts.
+        "per_device_train_batch_size": settings.group_size * settings.prompts_per_step // ranks(),
         "max_completion_length": max_tokens,
         "temperature": settings.temperature,
         "beta": settings.beta,
@@ -99,11 +99,12 @@ def _sharding(model: Any) -> dict[str, Any]:
     """An adapter is small enough for each GPU to hold with its optimiser. Fully tuned weights are sharded."""
     if ranks() == 1:
         return {}
-    return (
-        {"ddp_find_unused_parameters": False}
-        if hasattr(model, "peft_config")
-        else {"fsdp": True, "fsdp_config": {"version": 2}}
-    )
+    if hasattr(
+        model, "peft_config"
+    ):  # a rank makes a forward pass for each of its prompts, so none may be a collective
+        return {"ddp_find_unused_parameters": False, "ddp_broadcast_buffers": False}
+    # By default TRL would spread each rank's KL reference over all the GPUs.
+    return {"fsdp": True, "fsdp_config": {"version": 2}, "model_init_kwargs": {"device_map": None}}
 
 
 def _vllm(server: str | None) -> dict[str, Any]:

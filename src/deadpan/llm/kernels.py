@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from peft.tuners import lora
 from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
 
 
 class LeanLora(lora.Linear):
@@ -43,6 +44,13 @@ def dense_attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, sca
     scores = (grouped @ key.mT).view(batch, heads, length, -1)
     weights = scores.add_(bias).softmax(-1).view(batch, key.shape[1], -1, key.shape[2])
     return (weights @ value).view(batch, heads, length, size)
+
+
+def fused_attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor, scale: float) -> Tensor:
+    """For a GPU. Heads that share keys become more queries, since no fast kernel takes both a mask and such groups."""
+    batch, heads, _, size = query.shape
+    grouped, biases = query.reshape(batch, key.shape[1], -1, size), bias.repeat(1, 1, heads // key.shape[1], 1)
+    return scaled_dot_product_attention(grouped, key, value, biases, scale=scale).reshape(query.shape)
 
 
 def tune_memory() -> None:

@@ -14,7 +14,7 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 from transformers import Trainer, TrainingArguments
 
-from deadpan.llm.training import run_trainer, trainer_arguments
+from deadpan.llm.training import on_one_device, run_trainer, trainer_arguments
 from deadpan.records import Journal, Metrics
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def fine_tune(
         lr_scheduler_type="cosine_with_min_lr",
         lr_scheduler_kwargs={"min_lr_rate": 0.1},
     )
-    history = run_trainer(_Trainer(model, arguments, _collate, batches), journal)
+    history = run_trainer(_Trainer(model, on_one_device(arguments), _collate, batches), journal)
     return {
         "final_loss": fmean(entry["loss"] for entry in history[-10:]),
         "total_weight_change": sum(entry["weight_change"] for entry in history),

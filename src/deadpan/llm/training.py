@@ -47,6 +47,12 @@ def trainer_arguments(
     }
 
 
+def on_one_device(arguments: Any) -> Any:
+    """A process that sees several GPUs trains on one. The trainer would split each batch over all of them."""
+    arguments._n_gpu = min(arguments.n_gpu, 1)
+    return arguments
+
+
 def run_trainer(trainer: Any, journal: Journal) -> list[Metrics]:
     """Train, from the last whole checkpoint if there is one, and return what each step logged."""
     trainer.remove_callback(PrinterCallback)

@@ -42,7 +42,7 @@ def folder_options(folders: Mapping[str, Path], gpus: int) -> list[str]:
     name, folder = next(iter(folders.items()))
     manifest = read_manifest(folder)
     options = _base_options(manifest.base, folder / WEIGHTS if manifest.weights == "full" else None)
-    options += ["--data-parallel-size", str(gpus)]
+    options += ["--data-parallel-size", str(gpus), "--max-model-len=-1"]  # as long a context as fits
     if manifest.weights != "adapter":
         return [*options, "--served-model-name", name]
     rank = max(read_json(own / WEIGHTS / "adapter_config.json")["r"] for own in folders.values())

@@ -2,70 +2,85 @@
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 from deadpan.config.operation import INBOX
-from deadpan.data.own import read_seen, text_hash
+from deadpan.data.own import read_seen, taken_files, text_hash
 from deadpan.digests import digest, digest_of
 from deadpan.errors import DeadpanError
-from deadpan.evaluation.selection import decide, is_at_chance
+from deadpan.evaluation.selection import decide, skill
 from deadpan.folder import Manifest, read_manifest
 from deadpan.kinds import open_probed
-from deadpan.operation.registry import DECISION, DIGEST, HARM, REASON, REPLACED, Registry, Version
+from deadpan.operation.registry import DECISION, DIGEST, HARM, LAST_FILE, REASON, REPLACED, Registry, Version
 from deadpan.pipeline.running import Run
-from deadpan.pipeline.steps import PREPARED, Step
+from deadpan.pipeline.steps import CHAMPIONS, PREPARED, Step
 from deadpan.records import each_jsonl, read_examples, replace_json
 
+Harm = dict[str, str]  # what happened to each dataset that is surely worse
 _NEW = "the new files"
 
 
-def consider(run: Run, folder: Path, again: bool = False) -> str | None:
-    """Returns the harm that the model was found to do, if any. A decision stands, unless asked for `again`."""
-    registry, manifest, content = Registry(run.workspace.root), read_manifest(folder), digest(folder)
-    kind, champion = manifest.kind, registry.champion(manifest.kind)
-    if kind == "reward_model":
+def consider(run: Run, folder: Path, again: bool = False) -> Harm:
+    """A decision stands, unless it is asked for `again`."""
+    registry, manifest = Registry(run.workspace.root), read_manifest(folder)
+    if manifest.kind == "reward_model":
         raise DeadpanError(f"{folder} is a reward model. Only a detector or a reasoner can be promoted.")
+    pulled = run.workspace.root / CHAMPIONS / manifest.kind
+    if pulled.exists() and not registry.champion(manifest.kind):  # a clone, or a new tracking server
+        _consider(run, registry, pulled, read_manifest(pulled), again=False)
+    while (harm := _consider(run, registry, folder, manifest, again)) is None:
+        pass
+    registry.copy_champion(manifest.kind)
+    return harm
+
+
+def _consider(run: Run, registry: Registry, folder: Path, manifest: Manifest, again: bool) -> Harm | None:
+    """None if the champion changed meanwhile."""
+    kind, champion, content = manifest.kind, registry.champion(manifest.kind), digest(folder)
     version = next((own for own in registry.versions(kind) if own.tags.get(DIGEST) == content), None)
     if version and champion and version.version == champion.version:
         if DECISION not in version.tags:  # a kill came between the two
             registry.tag(version, {DECISION: "promoted"})
         run.remarks.append(f"This {kind} is the champion, version {version.version}.")
-        return None
+        return {}
     if version and DECISION in version.tags and not again:
         run.remarks.append(f"This {kind} is version {version.version}, which is not the champion.")
-        return str(version.tags.get(HARM, "")) or None
+        return dict(json.loads(version.tags.get(HARM, "{}")))
 
-    job = next((job for job in run.finished[::-1] if job.step.outputs.get("out") == f"models/{kind}"), None)
-    with run.child(f"promote_{kind}", job.ingredients["settings"] if job else {}, {"deadpan.promotion": kind}) as child:
-        lineage = {
-            "deadpan.model": f"{kind}-{manifest.version}",
-            "deadpan.datasets": ", ".join(manifest.datasets),
-            "deadpan.data": digest_of(job.ingredients["inputs"])[:12] if job else "unknown",
-            "deadpan.settings": digest_of(job.ingredients["settings"])[:12] if job else "unknown",
-            "deadpan.inbox_files": str(len(list((run.workspace.root / "data/own" / INBOX).glob("[!.]*")))),
-            **{key: run.tracker.tags[key] for key in ("mlflow.source.git.commit", "deadpan.uncommitted_changes")},
-        }
+    job = next((job for job in run.finished[::-1] if content in job.entry.result().digests.values()), None)
+    files = taken_files(run.workspace.root / "data/own")
+    lineage = {
+        "deadpan.model": f"{kind}-{manifest.version}",
+        "deadpan.datasets": ", ".join(manifest.datasets),
+        "deadpan.data": digest_of(job.ingredients["inputs"])[:12] if job else "unknown",
+        "deadpan.settings": digest_of(job.ingredients["settings"])[:12] if job else "unknown",
+        LAST_FILE: files[-1].name if files and job else "",
+        **{key: run.tracker.tags[key] for key in ("mlflow.source.git.commit", "deadpan.uncommitted_changes")},
+    }
+    with run.child(f"promote_{kind}", job.ingredients["settings"] if job else {}, lineage) as child:
         version = version or registry.register(folder, manifest, child, lineage)
-        evidence = _judge(run, folder, manifest, registry, champion)
-        outcome = "promoted" if evidence["promoted"] else "rejected"
-        evidence |= {"version": int(version.version), "champion": champion and int(champion.version)}
-        replace_json(report := run.workspace.root / f"reports/promotion/{kind}.json", evidence)
+        evidence = {"harm": {}, "tests": {}} | _judge(run, folder, manifest, champion and registry.folder(champion))
+        if _number(registry.champion(kind)) != _number(champion):
+            return None
+        outcome, reason = "promoted" if evidence["promoted"] else "rejected", str(evidence["reason"])
+        report = run.workspace.root / f"reports/promotion/{kind}.json"
+        replace_json(report, evidence | {"version": _number(version), "champion": _number(champion)})
         run.tracker.attach(child, report)
-        tests = evidence.get("tests", {})
-        figures = {f"{title}/{key}": value for title, test in tests.items() for key, value in test.items()}
-        run.tracker.log(child, [(0, figures)], lineage | {DECISION: outcome, REASON: evidence["reason"]})
-        registry.tag(version, {REASON: evidence["reason"], HARM: evidence.get("harm", "")})
+        figures = {f"{title}/{key}": value for title, test in evidence["tests"].items() for key, value in test.items()}
+        run.tracker.log(child, [(0, figures)], {DECISION: outcome, REASON: reason})
+        registry.tag(version, {REASON: reason, HARM: json.dumps(evidence["harm"])})
         if evidence["promoted"]:
-            registry.tag(version, {REPLACED: str(champion.version)} if champion else {})
+            registry.tag(version, {REPLACED: str(_number(champion))})
             registry.crown(version)
         registry.tag(version, {DECISION: outcome})
-    run.remarks.append(f"Version {version.version} of the {kind} was {outcome}. {evidence['reason']}")
-    return evidence.get("harm") or None
+    run.remarks.append(f"Version {version.version} of the {kind} was {outcome}. {reason}")
+    return dict(evidence["harm"])
 
 
-def _judge(run: Run, folder: Path, manifest: Manifest, registry: Registry, champion: Version | None) -> dict[str, Any]:
+def _judge(run: Run, folder: Path, manifest: Manifest, champion: Path | None) -> dict[str, Any]:
     if manifest.research_only:
         return {"promoted": False, "reason": "It was trained on SemEval, whose terms allow academic use only."}
     try:
@@ -74,8 +89,23 @@ def _judge(run: Run, folder: Path, manifest: Manifest, registry: Registry, champ
         return {"promoted": False, "reason": str(error)}
     if not champion:
         return {"promoted": True, "reason": "There was no champion."}
-    params, root = run.workspace.params, run.workspace.root
-    sides = {"champion": registry.folder(champion), "challenger": folder.resolve()}
+    params, offline = run.workspace.params, any(job.entry.result().metrics.get("provisional") for job in run.finished)
+    if offline and set(read_manifest(champion).datasets) - {"starter", INBOX, *params.data.files}:
+        return {"promoted": False, "reason": "The champion's benchmarks could not be reached, so it was not compared."}
+    datasets = _paired(run, manifest, {"champion": champion, "challenger": folder.resolve()})
+    low, high = skill(new := datasets.pop(_NEW, []))
+    # On random labels, a model that guesses evenly has a higher macro-F1 than one that does not. That is no gain.
+    evidence = decide(
+        datasets | ({_NEW: new} if low > 0.5 else {}), [INBOX, _NEW, *params.data.files], params.promotion
+    )
+    if low < 0.5 and high < 0.62 and len(new) >= 100:
+        reason = "The model is at chance on the new files' held-out rows, as if their labels were random."
+        evidence |= {"promoted": False, "reason": reason, "harm": evidence["harm"] | {_NEW: reason}}
+    return evidence
+
+
+def _paired(run: Run, manifest: Manifest, sides: dict[str, Path]) -> dict[str, list[tuple[int, bool, bool]]]:
+    root, slow = run.workspace.root, manifest.kind == "reasoner"
     for side, model in sides.items():
         run.complete(
             Step(
@@ -83,8 +113,8 @@ def _judge(run: Run, folder: Path, manifest: Manifest, registry: Registry, champ
                 "deadpan.evaluation.selection:score_select",
                 inputs={"prepared": PREPARED, "model": str(model)},
                 outputs={"predictions": f"reports/promotion/{manifest.kind}_{side}"},
-                constants={"max_rows": params.promotion.reasoner_rows if manifest.kind == "reasoner" else None},
-                role="policy" if manifest.kind == "reasoner" else None,
+                constants={"max_rows": run.workspace.params.promotion.reasoner_rows if slow else None},
+                role="policy" if slow else None,
             )
         )
     seen = {found for model in sides.values() for found in read_seen(model)}  # as after `deadpan train`
@@ -96,11 +126,10 @@ def _judge(run: Run, folder: Path, manifest: Manifest, registry: Registry, champ
         both = (each_jsonl(root / f"reports/promotion/{manifest.kind}_{side}/{name}.jsonl") for side in sides)
         for old, new in zip(*both, strict=True):
             if old["id"] in fresh:
-                part = _NEW if name == INBOX and not old["id"].startswith(earlier) else name
-                datasets[part].append(
-                    (old["label"], old["predicted"] == old["label"], new["predicted"] == old["label"])
-                )
-    evidence = decide(datasets, [INBOX, _NEW, *params.data.files], params.promotion)
-    if not evidence["promoted"] and not evidence["harm"] and is_at_chance(datasets[_NEW]):
-        evidence["harm"] = "The model is at chance on the new rows that were held out, as if their labels were random."
-    return evidence
+                part, label = _NEW if name == INBOX and not old["id"].startswith(earlier) else name, old["label"]
+                datasets[part].append((label, old["predicted"] == label, new["predicted"] == label))
+    return datasets
+
+
+def _number(version: Version | None) -> int | None:
+    return int(version.version) if version else None

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from deadpan.operation.registry import DECISION, Registry, downloads
+from deadpan.operation.registry import DECISION, REPLACED, Registry, downloads
 from deadpan.pipeline.receipts import Receipts
 from deadpan.pipeline.tracking_store import tracking_errors
 from deadpan.pipeline.versioning import open_dvc
@@ -43,14 +43,10 @@ def _prune_rejected(registry: Registry, before: float, dry_run: bool) -> int:
     """The run, with the decision and its evidence, stays."""
     size = 0
     for name in ("detector", "reasoner"):
-        versions = registry.versions(name)
-        kept = {*registry.aliases(name).values(), *(own.tags.get("deadpan.replaced") for own in versions)}
-        for own in versions:
-            if (
-                own.tags.get(DECISION) == "rejected"
-                and str(own.version) not in kept
-                and own.creation_timestamp < 1000 * before
-            ):
+        named = registry.aliases(name).values()
+        for own in registry.versions(name):
+            never_used = own.tags.get(DECISION) == "rejected" and REPLACED not in own.tags
+            if never_used and str(own.version) not in named and own.creation_timestamp < 1000 * before:
                 size += _bytes(model := registry.folder(own).parents[1])
                 if not dry_run:
                     registry.client.delete_model_version(name, own.version)

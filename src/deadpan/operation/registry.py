@@ -18,12 +18,14 @@ from deadpan.digests import digest
 from deadpan.errors import DeadpanError
 from deadpan.folder import Manifest
 from deadpan.kinds import open_probed
+from deadpan.pipeline.steps import CHAMPIONS
+from deadpan.pipeline.store import place
 from deadpan.pipeline.tracking_store import connect, tracking_errors
 
 CHAMPION = "champion"
-DIGEST, DECISION, REASON, HARM, REPLACED = (
-    f"deadpan.{tag}" for tag in ("digest", "decision", "reason", "harm", "replaced")
-)
+DIGEST, DECISION, REASON, HARM = "deadpan.digest", "deadpan.decision", "deadpan.reason", "deadpan.harm"
+REPLACED = "deadpan.replaced"  # the champion before it; every version that was ever promoted has this tag
+LAST_FILE = "deadpan.last_inbox_file"
 _NAME = re.compile(r"models:/([\w.-]+)(?:@([\w-]+)|/(\d+))")
 _FOLDER = "artifacts/folder"
 _NEEDS = {
@@ -38,7 +40,7 @@ class Registry:
     def __init__(self, root: Path) -> None:
         if not os.environ.get("MLFLOW_TRACKING_URI") and not (root / "mlflow/mlflow.db").is_file():
             raise DeadpanError("There is no registry here. Go to a workspace that has run, or set MLFLOW_TRACKING_URI.")
-        self.client = connect(root)[0]
+        self.root, self.client = root, connect(root)[0]
 
     @tracking_errors()
     def versions(self, name: str) -> list[Version]:
@@ -117,6 +119,11 @@ class Registry:
     def crown(self, version: Version) -> None:
         self.client.set_registered_model_alias(version.name, CHAMPION, version.version)
 
+    def copy_champion(self, name: str) -> None:
+        copy, champion = self.root / CHAMPIONS / name, self.champion(name)
+        if champion and (self.root / "params.yaml").exists() and DIGEST in champion.tags:
+            place(self.folder(champion), champion.tags[DIGEST], copy)
+
     def roll_back(self, name: str) -> tuple[Version, Version]:
         """The champion that steps down, and the one that it had replaced."""
         current = self.resolve(f"models:/{name}@{CHAMPION}")
@@ -127,6 +134,7 @@ class Registry:
         open_probed(self.folder(previous))
         self.crown(previous)
         self.tag(current, {DECISION: "rolled back"})
+        self.copy_champion(name)
         return current, previous
 
 

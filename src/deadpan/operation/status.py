@@ -51,7 +51,7 @@ def _describe(version: Version) -> dict[str, Any]:
         "commit": tags.get("mlflow.source.git.commit"),
         **{
             key: tags.get(f"deadpan.{key}")
-            for key in ("model", "datasets", "inbox_files", "data", "settings", "uncommitted_changes")
+            for key in ("model", "datasets", "last_inbox_file", "data", "settings", "uncommitted_changes")
         },
     }
 

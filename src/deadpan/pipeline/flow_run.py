@@ -46,9 +46,9 @@ def flow_run(
             "Synthesis is off. Set synthesis.enabled to true in params.yaml; `deadpan estimate` gives its cost."
         )
     forced = frozenset(step if name in _STUDIES else step_named(step).name for step in refresh)
-    check_pulled(workspace.root)
     check_models(workspace, models)
     with open_run(workspace, name, forced) as run:
+        check_pulled(workspace)
         try:
             yield run
         except Exception:

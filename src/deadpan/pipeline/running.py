@@ -168,11 +168,11 @@ def open_run(workspace: Workspace, name: str, refresh: frozenset[str], invocatio
 
 def run_stage(workspace: Workspace, name: str, refresh: bool = False) -> None:
     """What a DVC stage runs. DVC is the orchestrator here, so no Prefect server starts."""
-    if name == "prepare":
-        check_pulled(workspace.root)
     # All of them, or a wrong name for the policy would come to light only after the other models had trained.
     check_models(workspace, ("detector", "grm", "policy") if step_named(name).role else ())
     dvc = next((process for process in psutil.Process().parents() if process.name() == "dvc"), None)
     invocation = f"{dvc.pid}-{dvc.create_time():.0f}" if dvc and "DVC_ROOT" in os.environ else None
     with open_run(workspace, "dvc repro" if invocation else name, frozenset([name] * refresh), invocation) as run:
+        if name == "prepare":
+            check_pulled(workspace)
         run.complete(name)

@@ -37,6 +37,7 @@ class Step:
 PREPARED = "data/prepared"
 _TRAIN_PAIRS = "data/pairs/train.jsonl"
 PROMPTS = "data/policy_prompts.jsonl"
+CHAMPIONS = "models/champions"  # copies, so that DVC can push them
 REPLIES = "data/replies.db"
 REVIEW, SYNTHESIZED = "data/review", "data/synthesized"
 REASONING, DIALOGUES = f"{SYNTHESIZED}/reasoning.jsonl", f"{SYNTHESIZED}/dialogues.jsonl"

@@ -81,15 +81,22 @@ class Entry:
         """Copy each output into the workspace, unless it is there already."""
         os.utime(self.folder)  # pruning goes by the last use
         for path, expected in self.result().digests.items():
-            source, target = self.folder / path, root / path
-            if target.exists() and digest(target) == expected:
-                continue
-            copy = target.with_name(f".{target.name}.partial")
-            _remove(copy)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            _copy(source, copy)
-            _remove(target)
-            copy.rename(target)
+            place(self.folder / path, expected, root / path)
+
+
+def place(source: Path, expected: str, target: Path) -> None:
+    """Copy a file or folder whose digest is `expected`, unless `target` has that already. It appears whole."""
+    if target.exists() and digest(target) == expected:
+        return
+    copy, old = (target.with_name(f".{target.name}{part}.partial") for part in ("", ".old"))
+    for stale in (copy, old):
+        _remove(stale)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    _copy(source, copy)
+    if target.is_dir():
+        target.rename(old)
+    copy.replace(target)
+    _remove(old)
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -34,6 +34,8 @@ class Trial:
 
 def experiment_trials(workspace: Workspace) -> list[Trial]:
     params = workspace.params
+    if params.detector.evaluation.split != params.evaluation.split:
+        raise DeadpanError("The experiments compare systems, so detector.evaluation.split must be evaluation.split.")
     present = {path.name for path in (workspace.root / PREPARED).iterdir()}
     duplex = any(is_redsd_duplex(row["annotations"]) for row in each_jsonl(workspace.root / DIALOGUES))
     trials = [
@@ -55,12 +57,14 @@ def experiment_trials(workspace: Workspace) -> list[Trial]:
     for name, llm in params.experiments.llms.items():
         keys = {"llm": f"experiments.llms.{name}", "scoring": "evaluation"}
         asking: dict[str, Any] = {"params": keys, "unkeyed": {"access": "llm"}, "kept": {"replies": REPLIES}}
+        local = params.llm.providers[llm.provider].api == "transformers"
+        asking["role"] = "policy" if local else None
         for arm, shots, asked in (("zero_shot", 0, [*datasets, "redsd"]), ("five_shot", 5, datasets)):
             constants = {"shots": shots, "datasets": asked}
             trials.append(
                 _trial("llm", name, llm.model, arm, "llm_baselines:score_prompted", constants=constants, **asking)
             )
-        if params.llm.providers[llm.provider].api == "transformers" and params.experiments.fine_tuning.steps:
+        if local and params.experiments.fine_tuning.steps:
             keys = keys | {"settings": "experiments.fine_tuning", "seed": "seed"}
             tuning: dict[str, Any] = {"params": keys, "constants": {"datasets": datasets}, "role": "policy"}
             trials.append(_trial("llm", name, llm.model, "fine_tuned", "llm_baselines:score_fine_tuned", **tuning))

@@ -12,6 +12,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import timedelta
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ _LOOPBACK = {
     "VLLM_HOST_IP": "127.0.0.1",
     "MASTER_ADDR": "127.0.0.1",
 }
+_PATIENCE = timedelta(days=1)  # the others wait while the first saves and scores; we stop them if one dies
 
 
 def call(function: str, arguments: Mapping[str, Any], journal: Journal) -> Metrics:
@@ -106,7 +108,7 @@ def _work(folder: Path) -> None:
         if cuda:
             torch.cuda.set_device(rank)
         torch.distributed.init_process_group(
-            "nccl" if cuda else "gloo", (folder / "meeting").as_uri(), rank=rank, world_size=ranks
+            "nccl" if cuda else "gloo", (folder / "meeting").as_uri(), _PATIENCE, ranks, rank
         )
     try:
         metrics = call(function, arguments, relay)

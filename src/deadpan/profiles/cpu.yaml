@@ -71,13 +71,13 @@ detector:
     revision: ffb93f3bd4047442299a41ebb6fa998a38507c52
     precision: auto
   training:
-    datasets: {ghosh: 0.5, sarc: 0.9, iac_v2: 1.1, isarcasm: 1.3, redsd: 2, mustard: 1, csc: 0.4, starter: 0.7, inbox: 2}
+    datasets: {ghosh: 0.6, sarc: 0.8, iac_v2: 0.9, isarcasm: 1.3, redsd: 2, mustard: 0.7, csc: 0.3, starter: 0.7, inbox: 2}
     layers: 6
-    dropout: 0.05
+    dropout: 0.1
     passages: 600
-    epochs: 3
+    epochs: 2
     batch_size: 32
-    learning_rate: 1.5e-4
+    learning_rate: 1.2e-4
     warmup_steps: 150
     checkpoint_steps: 500
     window_tokens: 160
@@ -154,7 +154,7 @@ policy:
     warmup_steps: 5
     checkpoint_steps: 50
   prompts:
-    datasets: [ghosh, sarc, iac_v2, isarcasm, redsd, starter]
+    datasets: [ghosh, sarc, iac_v2, isarcasm, redsd, starter, inbox]
     count: 64
     default_reasoning: stored
     batch_size: 64

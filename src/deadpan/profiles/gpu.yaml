@@ -71,7 +71,7 @@ detector:
     revision: null
     precision: auto
   training:
-    datasets: {ghosh: 0.5, sarc: 0.9, iac_v2: 1.1, isarcasm: 1.3, redsd: 2, mustard: 1, csc: 0.4, starter: 0.7, inbox: 2}
+    datasets: {ghosh: 0.6, sarc: 0.8, iac_v2: 0.9, isarcasm: 1.3, redsd: 2, mustard: 0.7, csc: 0.3, starter: 0.7, inbox: 2}
     layers: null
     dropout: 0.1
     passages: 600
@@ -154,10 +154,10 @@ policy:
     warmup_steps: 5
     checkpoint_steps: 50
   prompts:
-    datasets: [ghosh, sarc, iac_v2, isarcasm, redsd, starter]
+    datasets: [ghosh, sarc, iac_v2, isarcasm, redsd, starter, inbox]
     count: 2400
     default_reasoning: stored
-    batch_size: 64
+    batch_size: 32
   grpo:
     stage_steps: [20, 130, 450]
     prompts_per_step: 4
@@ -178,7 +178,7 @@ policy:
 evaluation:
   split: test
   max_rows: null
-  batch_size: 64
+  batch_size: 32
 
 promotion:
   significance: 0.05

@@ -184,7 +184,7 @@ promotion:
   reasoner_rows: null
 
 retrain:
-  cron: "0 3 * * *"
+  cron: null
   models: [detector]
 
 experiments:

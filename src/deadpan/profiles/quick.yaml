@@ -154,7 +154,7 @@ policy:
     warmup_steps: 3
     checkpoint_steps: 10
   prompts:
-    datasets: [ghosh, sarc, starter]
+    datasets: [ghosh, sarc, starter, inbox]
     count: 6
     default_reasoning: stored
     batch_size: 64

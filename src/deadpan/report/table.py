@@ -38,7 +38,7 @@ def cell(point: Mapping[str, float] | None, published: float | None = None) -> s
 TEST_HEADER = ["a", "b", "seeds", "a - b (95% interval)", "effect size", "t", "p", "p, Holm", "detectable", "reading"]
 TEST_NOTE = (
     "Two-sided paired t-tests over shared seeds, in points. The effect size is the mean difference over its standard "
-    "deviation. Detectable is the smallest difference that one such test would find four times in five, at this spread."
+    "deviation. Detectable is the smallest difference found four times in five, at this spread and after Holm."
 )
 
 
