@@ -223,8 +223,8 @@ def compare(case: Case, micro_batches: list[int]) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workspace", type=Path, default=Path())
-    parser.add_argument("--steps", type=int, default=3)
-    parser.add_argument("--judged-steps", type=int, default=2)
+    parser.add_argument("--steps", type=int, default=2)
+    parser.add_argument("--judged-steps", type=int, default=1)
     parser.add_argument("--pairs-per-batch", type=int, default=2, help="for plain judging; judge.py finds the best")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()

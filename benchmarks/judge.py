@@ -69,7 +69,18 @@ def llama_sides(
     with tempfile.TemporaryDirectory() as scratch:
         model = write_gguf(plain.models[dimension], plain.tokenizer, Path(scratch, "judge.gguf"))
         threads = str(torch.get_num_threads())
-        with serving(model, "--parallel", str(SLOTS), "--ctx-size", str(512 * SLOTS), "--threads", threads) as url:
+        with serving(
+            model,
+            "--parallel",
+            str(SLOTS),
+            "--ctx-size",
+            str(512 * SLOTS),
+            "--threads",
+            threads,
+            "--kv-unified",
+            "--cache-ram",
+            "0",
+        ) as url:
             through_http = voting_by(
                 Judges({dimension: folder}, url), dimension, voting, confidence=None, batch_size=SLOTS
             )
@@ -79,8 +90,9 @@ def llama_sides(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workspace", type=Path, default=Path())
-    parser.add_argument("--pairs", type=int, default=12, help="timed, for each dimension")
-    parser.add_argument("--checked", type=int, default=70, help="for agreement and accuracy, for each dimension")
+    parser.add_argument("--pairs", type=int, default=8, help="timed, for each dimension")
+    parser.add_argument("--served-pairs", type=int, default=4, help="timed against llama.cpp")
+    parser.add_argument("--checked", type=int, default=50, help="for agreement and accuracy, for each dimension")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     voting = read_params(options.workspace / "params.yaml").policy.grpo.voting.model_copy(update={"votes": VOTES})
@@ -97,6 +109,13 @@ def main() -> None:
     seconds: defaultdict[str, float] = defaultdict(float)
     right: Counter[str] = Counter()
     runs: dict[str, list[Decision]] = {"adaptive": [], "full": [], "other_full": []}
+
+    def race(name: str, side: Side, pairs: Sequence[Comparison]) -> None:
+        took, decisions = timed(side, pairs)
+        seconds[name] += took
+        right[name] += sum(decision.won for decision in decisions)
+        print(f"{name}: {len(pairs)} pairs in {took:.1f} s", file=sys.stderr)
+
     for dimension, folder in folders.items():
         pairs = held_out(options.workspace, dimension)
         sides = {
@@ -105,12 +124,12 @@ def main() -> None:
             "exact_only": voting_by(ours, dimension, voting, confidence=1),
             "fixed": voting_by(ours, dimension, voting, confidence=None),
         }
-        with llama_sides(plain, dimension, folder, voting) as served:
-            for name, side in (sides | served).items():
-                took, decisions = timed(side, pairs[: options.pairs])
-                seconds[name] += took
-                right[name] += sum(decision.won for decision in decisions)
-                print(f"{dimension}: {name} {took:.1f} s", file=sys.stderr)
+        for name, side in sides.items():
+            race(name, side, pairs[: options.pairs])
+        if dimension == "language":  # on fewer pairs, since it is the slowest side
+            with llama_sides(plain, dimension, folder, voting) as served:
+                for name, side in ({"fixed_beside_llama_cpp": sides["fixed"]} | served).items() if served else ():
+                    race(name, side, pairs[: options.served_pairs])
         for seed, name in enumerate(runs):  # no two share their samples, which would flatter agreement
             changes = {} if name == "adaptive" else {"confidence": None}
             runs[name] += voting_by(ours, dimension, voting, seed, **changes)(pairs[: options.checked])
@@ -127,8 +146,7 @@ def main() -> None:
         "speedup": seconds["plain"] / seconds["deadpan"],
         "speedup_exact_only": seconds["plain"] / seconds["exact_only"],
         "speedup_fixed": seconds["plain"] / seconds["fixed"],
-        "speedup_fixed_over_llama_cpp": llama and llama / seconds["fixed"],
-        "speedup_over_llama_cpp": llama and llama / seconds["deadpan"],
+        "speedup_fixed_over_llama_cpp": llama and llama / seconds["fixed_beside_llama_cpp"],
         "checked": len(runs["full"]),
         "mean_votes": fmean(decision.votes for decision in runs["adaptive"]),
         "agreement_with_full": (agreement("adaptive", "full") + agreement("adaptive", "other_full")) / 2,

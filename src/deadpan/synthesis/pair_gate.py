@@ -75,7 +75,7 @@ def gate_pairs(
         },
         table_rules={
             "splits overlap in a source text": holds("source_in_one_split"),
-            "a split lacks a dimension or a kind of pair": expect.ExpectColumnDistinctValuesToContainSet(
+            "a split lacks a dimension or a kind of pair (synthesize more rows, or set pairs.starter)": expect.ExpectColumnDistinctValuesToContainSet(
                 column="cell", value_set=[f"{s}:{d}:{k}" for s in splits for d in DIMENSIONS for k in PAIR_KINDS]
             ),
         },
