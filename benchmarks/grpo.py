@@ -225,10 +225,14 @@ def main() -> None:
     parser.add_argument("--workspace", type=Path, default=Path())
     parser.add_argument("--steps", type=int, default=2)
     parser.add_argument("--judged-steps", type=int, default=1)
-    parser.add_argument("--pairs-per-batch", type=int, default=2, help="for plain judging; judge.py finds the best")
+    parser.add_argument("--pairs-per-batch", type=int, default=1, help="for plain judging; judge.py finds the best")
+    parser.add_argument("--stage-3-only", type=int, metavar="MICRO_BATCH", help="of the stock trainer")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     case = Case(options.workspace, options.steps, pairs_per_batch=options.pairs_per_batch)
+    if options.stage_3_only:
+        judged = replace(case, judged=True, steps=options.judged_steps)
+        return print(json.dumps({"stage_3": compare(judged, [options.stage_3_only])}))
     short = compare(case, [8, 4, 2])
     result: dict[str, Any] = {"speedup": short["speedup"], "short_prompts": short}
     if (options.workspace / "data/prepared/iac_v2").is_dir():

@@ -20,7 +20,7 @@ from deadpan.records import Dimension
 class PlainJudges(Judges):
     """Each reward model is merged into a base of its own, which is the fastest way to run it there."""
 
-    pairs_per_batch = 2
+    pairs_per_batch = 1
 
     def __init__(self, folders: Mapping[Dimension, Path]) -> None:
         super().__init__(folders, server="unused")

@@ -16,7 +16,7 @@ import httpx
 import psutil
 import pytest
 from conftest import wait_until
-from workspaces import ENVIRONMENT, call, client, configure, dvc_status, runs
+from workspaces import ENVIRONMENT, call, client, configure, dvc_status, runs, steps_run
 
 from deadpan.config.params import Gate
 from deadpan.data.inbox import read_inbox
@@ -247,10 +247,7 @@ def test_a_clone_pulls_its_models_and_own_files_and_trains_nothing(learner, tmp_
     assert all(
         digest(clone / path) == digest(learner / path) for path in ("data/own", "models/champions", "models/reasoner")
     )
-    ran = set(
-        re.findall(r"^(\w+): done in", call(clone, "dvc", "repro", "detector", "policy_start").stderr, re.MULTILINE)
-    )
-    ran |= set(re.findall(r"^(\w+): done in", call(clone, "deadpan", "run").stderr, re.MULTILINE))
+    ran = steps_run(clone, "dvc", "repro", "detector", "policy_start") | steps_run(clone)
     assert ran <= {
         "fetch",
         "prepare",

@@ -27,8 +27,11 @@ def call(root, *command, code=0, **variables):
 
 
 def steps_run(root, *command):
+    """Apart from those that judge a new model against the champion."""
     done = call(root, *(command or ("deadpan", "run")))
-    return set(re.findall(r"^(\w+): done in", done.stderr, re.MULTILINE)) - {"fetch"}  # unreachable, so always retried
+    return set(re.findall(r"^(?!select_)(\w+): done in", done.stderr, re.MULTILINE)) - {
+        "fetch"
+    }  # unreachable, so always retried
 
 
 def configure(root, changes):

@@ -202,11 +202,8 @@ class Params(Section):
             )
         if taken := sorted(set(self.synthesis.counterfactuals.files) & {*get_args(Dataset), *self.data.files}):
             raise ValueError(f"synthesis.counterfactuals.files uses the name {taken[0]}, which belongs to a dataset")
-        for llm in (*self.synthesis.roles, *self.experiments.llms.values()):
-            if not (provider := self.llm.providers.get(llm.provider)):
-                raise ValueError(f"a model names the provider {llm.provider}, which is not in llm.providers")
-            if provider.prices != "free" and llm.model not in provider.prices:
-                raise ValueError(f"llm.providers.{llm.provider}.prices needs {llm.model}: [dollars in, dollars out]")
+        for llm in self.synthesis.roles:
+            self.llm.check(llm, "synthesis")
         return self
 
     @model_validator(mode="after")

@@ -46,6 +46,12 @@ class Access(Section):
     max_cost: Weight | None
     providers: dict[Name, Provider]
 
+    def check(self, llm: Llm, section: str) -> None:
+        if not (provider := self.providers.get(llm.provider)):
+            raise ValueError(f"{section} names the provider {llm.provider}, which is not in llm.providers")
+        if provider.prices != "free" and llm.model not in provider.prices:
+            raise ValueError(f"llm.providers.{llm.provider}.prices needs {llm.model}: [dollars in, dollars out]")
+
 
 class Llm(Section):
     provider: Name

@@ -28,6 +28,8 @@ from deadpan.records import Dimension
 if TYPE_CHECKING:
     from deadpan.config.params import EarlyVoting, Voting
 
+_FEW_VOTES = 48  # a round this small takes little longer than a smaller one, so the last open pairs skip ahead
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -68,9 +70,10 @@ class Judges:
         distinct = list(dict.fromkeys(comparisons))
         total_N, cast_N = np.zeros(len(distinct)), np.zeros(len(distinct), int)
         open_M, cast = np.arange(len(distinct)), 0
-        for end in rounds(voting.votes, voting.confidence):
-            if not len(open_M):
-                break
+        ends = rounds(voting.votes, voting.confidence)
+        while len(open_M):
+            later = [end for end in ends if end > cast]
+            end = max([later[0], *(end for end in later if cast and len(open_M) * (end - cast) <= _FEW_VOTES)])
             votes_MOK = self.vote(dimension, [distinct[n] for n in open_M], voting, seed, range(cast // 2, end // 2))
             total_N[open_M] += votes_MOK.double().sum(dim=(1, 2)).numpy()
             cast_N[open_M] = cast = end

@@ -12,7 +12,7 @@ from deadpan.errors import DeadpanError
 from deadpan.pipeline.executing import Job, execute_elsewhere
 from deadpan.pipeline.running import Run, check_models, open_run
 from deadpan.pipeline.steps import STEPS, Step, step_named
-from deadpan.pipeline.studies import ablation_steps, experiment_trials, gathering_step
+from deadpan.pipeline.studies import ablation_steps, check_experiments, experiment_trials, gathering_step
 from deadpan.pipeline.summary import print_summary
 from deadpan.pipeline.versioning import check_pulled, push, record_in_dvc
 from deadpan.pipeline.workspace import Workspace
@@ -45,6 +45,8 @@ def flow_run(
         raise DeadpanError(
             "Synthesis is off. Set synthesis.enabled to true in params.yaml; `deadpan estimate` gives its cost."
         )
+    if name == "experiments":
+        check_experiments(workspace.params)
     forced = frozenset(step if name in _STUDIES else step_named(step).name for step in refresh)
     check_models(workspace, models)
     with open_run(workspace, name, forced) as run:

@@ -32,10 +32,19 @@ class Trial:
     extra: bool = False  # a seed for the t-tests alone
 
 
-def experiment_trials(workspace: Workspace) -> list[Trial]:
-    params = workspace.params
+def check_experiments(params: Params) -> None:
+    """Not in the settings' own checks, since it must not stop any other flow."""
     if params.detector.evaluation.split != params.evaluation.split:
         raise DeadpanError("The experiments compare systems, so detector.evaluation.split must be evaluation.split.")
+    try:
+        for llm in params.experiments.llms.values():
+            params.llm.check(llm, "experiments.llms")
+    except ValueError as error:
+        raise DeadpanError(f"params.yaml: {error}. Edit that file and run again.") from None
+
+
+def experiment_trials(workspace: Workspace) -> list[Trial]:
+    params = workspace.params
     present = {path.name for path in (workspace.root / PREPARED).iterdir()}
     duplex = any(is_redsd_duplex(row["annotations"]) for row in each_jsonl(workspace.root / DIALOGUES))
     trials = [

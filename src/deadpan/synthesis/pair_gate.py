@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 _TEXTS = ("text", "better", "worse", "strength", "flaw")
 _STRATEGIES = [*STRATEGIES, "inaccurate", "mismatched"]
 
+_TOO_FEW = "a split lacks a dimension or a kind of pair (synthesize more rows, or set pairs.starter)"
+
 
 def build_pairs(
     *, settings: Pairs, gate: Gate, starter: Path, reasoning: Path, out: Path, quarantine: Path, journal: Journal
@@ -75,7 +77,7 @@ def gate_pairs(
         },
         table_rules={
             "splits overlap in a source text": holds("source_in_one_split"),
-            "a split lacks a dimension or a kind of pair (synthesize more rows, or set pairs.starter)": expect.ExpectColumnDistinctValuesToContainSet(
+            _TOO_FEW: expect.ExpectColumnDistinctValuesToContainSet(
                 column="cell", value_set=[f"{s}:{d}:{k}" for s in splits for d in DIMENSIONS for k in PAIR_KINDS]
             ),
         },
