@@ -54,7 +54,9 @@ def flow_run(
         try:
             yield run
         except Exception:
-            with suppress(DeadpanError):  # the steps that finished still count, but the first error is the one to show
+            with suppress(
+                DeadpanError, OSError
+            ):  # the steps that finished still count, but the first error is the one to show
                 _record(run, [])
             raise
         if name in _STUDIES:

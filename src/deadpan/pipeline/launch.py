@@ -49,5 +49,6 @@ def _flush() -> None:
 
 def _worth_printing(record: logging.LogRecord) -> bool:
     if record.name in ("prefect.task_runs", "prefect.flow_runs"):
-        return record.levelno < logging.ERROR  # the command prints the error once; Prefect's copies would bury it
+        # The command prints the error once; Prefect's copies would bury it.
+        return record.levelno < logging.ERROR and "Failed to write result" not in record.getMessage()
     return record.levelno >= logging.WARNING

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from deadpan.config.params import Params
 from deadpan.config.studies import EncoderStudy
 from deadpan.errors import DeadpanError
 from deadpan.pipeline.steps import DIALOGUES, PREPARED, PROMPTS, REPLIES, REWARD_MODELS, START, STEPS, Step

@@ -38,7 +38,7 @@ def connect(root: Path) -> tuple[Any, str | None]:
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     from mlflow import MlflowClient
 
-    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    logging.getLogger("mlflow").setLevel(logging.CRITICAL)  # it logs each error that it raises, with a traceback
     server = os.environ.get("MLFLOW_TRACKING_URI")
     with tracking_errors():
         uri, artifacts = (server, None) if server else embedded_store(root)
