@@ -62,7 +62,8 @@ def _consider(run: Run, registry: Registry, folder: Path, manifest: Manifest, ag
     }
     with run.child(f"promote_{kind}", job.ingredients["settings"] if job else {}, lineage) as child:
         version = version or registry.register(folder, manifest, child, lineage)
-        evidence = {"harm": {}, "tests": {}} | _judge(run, folder, manifest, champion and registry.folder(champion))
+        evidence: dict[str, Any] = {"harm": {}, "tests": {}}
+        evidence |= _judge(run, folder, manifest, champion and registry.folder(champion))
         if _number(registry.champion(kind)) != _number(champion):
             return None
         outcome, reason = "promoted" if evidence["promoted"] else "rejected", str(evidence["reason"])

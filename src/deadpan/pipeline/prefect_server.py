@@ -57,6 +57,8 @@ def prefect_server(workspace: Workspace, port: int | None = None) -> Iterator[Ca
         if port is not None:
             (home / "address").write_text(os.environ[URL])
             fcntl.flock(address, fcntl.LOCK_EX)
+        else:  # the terminal has the logs, and a failure to store them would bury the failure that they report
+            os.environ.setdefault("PREFECT_LOGGING_TO_API_ENABLED", "false")
         with _serving(own, port is not None, workspace.state / "logs/prefect.log", lock.fileno()) as wait:
             yield wait
 
