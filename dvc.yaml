@@ -293,6 +293,7 @@ stages:
     - src/deadpan/prediction.py
     - src/deadpan/preprocessing.py
     - src/deadpan/records.py
+    - src/deadpan/resuming.py
     params:
     - detector.evaluation
     outs:

@@ -91,7 +91,6 @@ stages:
     - src/deadpan/evaluation/held_out.py
     - src/deadpan/evaluation/plots.py
     - src/deadpan/evaluation/policy_arms.py
-    - src/deadpan/evaluation/reasoner.py
     - src/deadpan/evaluation/significance.py
     - src/deadpan/folder.py
     - src/deadpan/grm/encoding.py

@@ -20,6 +20,13 @@ from typing import Any
 
 from deadpan.errors import DeadpanError
 
+# Keeps torch's ranks and vLLM's workers from opening a port to other machines.
+LOOPBACK = {
+    "GLOO_SOCKET_IFNAME": "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "MASTER_ADDR": "127.0.0.1",
+}
 _GRACE = 15  # seconds between asking a child to end and killing it
 _START_SECONDS = 1800  # a large model can take this long to load
 

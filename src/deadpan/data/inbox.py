@@ -16,7 +16,7 @@ from deadpan.config.operation import INBOX
 from deadpan.data.cleaning import clean
 from deadpan.data.example_gate import gate_examples
 from deadpan.data.leaks import HeldOut, deduplicate
-from deadpan.data.own import taken_files, usable
+from deadpan.data.own import id_prefix, taken_files, usable
 from deadpan.data.splits import Splits, split
 from deadpan.errors import DeadpanError
 from deadpan.records import SPLITS, Example, stable_hash
@@ -44,7 +44,7 @@ def read_inbox(
     given, train = [], {}
     for path in taken_files(own):
         rows, skipped = read_labelled(path, INBOX)
-        rows = [replace(row, id=f"{INBOX}-{path.name.partition('-')[0]}{row.id.removeprefix(INBOX)}") for row in rows]
+        rows = [replace(row, id=id_prefix(path.name) + row.id.removeprefix(f"{INBOX}-")) for row in rows]
         removed.update(skipped)
         # A small file does not group its rows by context, but replies to a known one belong with the earlier replies.
         threads = (f"{INBOX}-{stable_hash(*row.context)}" for row in rows)

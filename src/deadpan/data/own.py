@@ -26,6 +26,11 @@ def taken_files(own: Path) -> list[Path]:
     return sorted((own / INBOX).glob("[!.]*"))
 
 
+def id_prefix(taken_name: str) -> str:
+    """What opens the id of each row of that file."""
+    return f"{INBOX}-{taken_name.partition('-')[0]}-"
+
+
 def usable(rows: Sequence[Example], max_characters: int, removed: Counter[str]) -> list[Example]:
     """Cleaned rows. One that is only a label tag, or is too long, must not reach a test split and stop the gate."""
     kept = [row for row in map(clean, rows) if 0 < len(row.text) <= max_characters]

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from deadpan.metrics import confusion, scores
-from deadpan.prediction import Prediction
-from deadpan.records import Example, Metrics, read_examples, stable_fraction, write_jsonl
+from deadpan.prediction import Model, Prediction
+from deadpan.records import Example, Journal, Metrics, read_examples, stable_fraction, write_jsonl
+from deadpan.resuming import map_chunks
 
 
 def held_out(
@@ -27,6 +28,16 @@ def held_out(
             {"split": split, "sampled": len(rows) < len(whole), "of": len(whole)},
         )
     return datasets
+
+
+def answers_by_id(model: Model, rows: Sequence[Example], size: int, journal: Journal) -> dict[str, Prediction]:
+    """A kill loses at most `size` answers."""
+
+    def predict(chunk: Sequence[Example], offset: int) -> list[Any]:
+        return model.predict([row.text for row in chunk], [row.context for row in chunk])
+
+    answers = map_chunks(predict, rows, size, "answers", journal)
+    return {row.id: Prediction(**answer) for row, answer in zip(rows, answers, strict=True)}
 
 
 def write_guesses(

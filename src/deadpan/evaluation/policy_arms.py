@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from deadpan.evaluation.held_out import held_out, write_predictions
-from deadpan.evaluation.reasoner import answers_by_id
+from deadpan.evaluation.held_out import answers_by_id, held_out, write_predictions
 from deadpan.llm.ranks import rank, wait_for_all
 from deadpan.policy.reasoner import Reasoner
 from deadpan.policy.training import train_policy
@@ -57,7 +56,7 @@ def train_arm(
         return {}
     scored = {name: rows for name, (rows, _) in held_out(prepared, split, max_rows, datasets).items()}
     reasoner = Reasoner(journal.checkpoints / "trained/model", batch_size)
-    answer_to = answers_by_id(reasoner, [row for rows in scored.values() for row in rows], "answers", journal)
+    answer_to = answers_by_id(reasoner, [row for rows in scored.values() for row in rows], 4 * batch_size, journal)
     for name, rows in scored.items():
         metrics |= write_predictions(predictions, name, rows, [answer_to[row.id] for row in rows])
     return metrics

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from deadpan.evaluation.held_out import held_out, write_predictions
+from deadpan.evaluation.held_out import answers_by_id, held_out, write_predictions
 from deadpan.metrics import evaluate, quotations_found
 from deadpan.policy.reasoner import Reasoner
-from deadpan.prediction import Prediction
-from deadpan.records import Example, Journal, Metrics, write_json, write_jsonl
-from deadpan.resuming import map_chunks
+from deadpan.records import Journal, Metrics, write_json, write_jsonl
 
 if TYPE_CHECKING:
     from deadpan.config.params import Evaluation
@@ -31,7 +28,9 @@ def score_reasoner(
 ) -> Metrics:
     reasoner = Reasoner(model, settings.batch_size, server=server)
     scored = held_out(prepared, settings.split, settings.max_rows)
-    answer_to = answers_by_id(reasoner, [row for rows, _ in scored.values() for row in rows], system, journal)
+    answer_to = answers_by_id(
+        reasoner, [row for rows, _ in scored.values() for row in rows], 4 * settings.batch_size, journal
+    )
     results: dict[str, dict[str, Any]] = {}
     metrics: Metrics = {}
     for name, (rows, about) in scored.items():
@@ -63,11 +62,3 @@ def score_reasoner(
         metrics[f"{system}/quotations_in_text"] = total("quotations_in_text") / total("quotations")
     write_json(report, results)
     return metrics
-
-
-def answers_by_id(reasoner: Reasoner, rows: Sequence[Example], name: str, journal: Journal) -> dict[str, Prediction]:
-    def predict(chunk: Sequence[Example], offset: int) -> list[Any]:
-        return reasoner.predict([row.text for row in chunk], [row.context for row in chunk])
-
-    answers = map_chunks(predict, rows, 4 * reasoner.batch_size, name, journal)
-    return {row.id: Prediction(**answer) for row, answer in zip(rows, answers, strict=True)}

@@ -11,12 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deadpan.evaluation.held_out import held_out, write_predictions
+from deadpan.evaluation.held_out import answers_by_id, held_out, write_predictions
 from deadpan.kinds import open_folder
 from deadpan.metrics import scores
-from deadpan.prediction import Prediction
-from deadpan.records import Example, Journal, Metrics
-from deadpan.resuming import map_chunks
+from deadpan.records import Journal, Metrics
 
 if TYPE_CHECKING:
     from deadpan.config.operation import Promotion
@@ -27,15 +25,12 @@ Paired = Sequence[tuple[int, bool, bool]]  # each row's label, and whether the c
 
 
 def score_select(*, max_rows: int | None, prepared: Path, model: Path, predictions: Path, journal: Journal) -> Metrics:
-    opened = open_folder(model)
-
-    def predict(chunk: Sequence[Example], offset: int) -> list[Any]:
-        return opened.predict([row.text for row in chunk], [row.context for row in chunk])
-
+    opened, scored = open_folder(model), held_out(prepared, "select", max_rows)
+    size = 256 if opened.manifest.kind == "reasoner" else 4096
+    answer_to = answers_by_id(opened, [row for rows, _ in scored.values() for row in rows], size, journal)
     metrics: Metrics = {}
-    for name, (rows, _) in held_out(prepared, "select", max_rows).items():
-        answers = map_chunks(predict, rows, 256 if opened.manifest.kind == "reasoner" else 4096, name, journal)
-        metrics |= write_predictions(predictions, name, rows, [Prediction(**answer) for answer in answers])
+    for name, (rows, _) in scored.items():
+        metrics |= write_predictions(predictions, name, rows, [answer_to[row.id] for row in rows])
     return metrics
 
 

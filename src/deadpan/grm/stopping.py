@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.stats import betabinom
 
@@ -38,11 +40,25 @@ def rounds(votes: int, confidence: float | None) -> list[int]:
     return sorted({*early, *([2] if confidence < 1 else []), min(earliest_certain, votes), votes})
 
 
+def settle(
+    count: int, cast_more: Callable[[np.ndarray, range], np.ndarray], votes: int, confidence: float | None, few: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each of `count` comparisons is won, and after how many votes.
+
+    `cast_more` gives the sum of a range of votes for each open comparison. After the first round, rounds are joined
+    while they hold at most `few` votes in all.
+    """
+    total_N, used_N = np.zeros(count), np.zeros(count, int)
+    open_M, cast, ends = np.arange(count), 0, rounds(votes, confidence)
+    while len(open_M):
+        later = [end for end in ends if end > cast]
+        end = max([later[0], *(end for end in later if cast and len(open_M) * (end - cast) <= few)])
+        total_N[open_M] += cast_more(open_M, range(cast, end))
+        used_N[open_M] = cast = end
+        open_M = open_M[~is_settled(total_N[open_M], cast, votes, confidence or 1)]
+    return total_N > used_N / 2, used_N
+
+
 def replay(votes_NK: np.ndarray, confidence: float) -> tuple[np.ndarray, np.ndarray]:
-    """Whether each comparison is won, and after how many of its votes, which are given in the order cast."""
-    won_N, used_N = np.zeros(len(votes_NK), bool), np.zeros(len(votes_NK), int)
-    for cast in rounds(votes_NK.shape[1], confidence):
-        total_N = votes_NK[:, :cast].sum(1)
-        now_N = (used_N == 0) & is_settled(total_N, cast, votes_NK.shape[1], confidence)
-        won_N[now_N], used_N[now_N] = total_N[now_N] > cast / 2, cast
-    return won_N, used_N
+    """Settle comparisons from their stored votes, which are given in the order cast."""
+    return settle(len(votes_NK), lambda open_M, span: votes_NK[open_M][:, span].sum(1), votes_NK.shape[1], confidence)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,7 @@ from torch import Tensor
 from deadpan.errors import DeadpanError
 from deadpan.folder import WEIGHTS, read_manifest
 from deadpan.grm.encoding import joined, prompt_pieces
-from deadpan.grm.stopping import is_settled, rounds
+from deadpan.grm.stopping import settle
 from deadpan.llm.decoding import Sampling, sample
 from deadpan.llm.loading import load_base, load_tokenizer, with_frozen_adapters
 from deadpan.llm.served import Served
@@ -59,26 +60,25 @@ class Judges:
         self.tokenizer, self.server = load_tokenizer(base), server
         self.verdicts = distinct_first_tokens(self.tokenizer, judge.VERDICTS)
         self.question = joined(encode(self.tokenizer, ["\n", judge.ASK]))
-        spellings = self.tokenizer.batch_decode([[token] for token in range(len(self.tokenizer))])
-        self.line_ends = [token for token, spelling in enumerate(spellings) if "\n" in spelling]
         if not server:
             self.model = with_frozen_adapters(load_base(base), {name: path / WEIGHTS for name, path in folders.items()})
+
+    @cached_property
+    def line_ends(self) -> list[int]:
+        spellings = self.tokenizer.batch_decode([[token] for token in range(len(self.tokenizer))])
+        return [token for token, spelling in enumerate(spellings) if "\n" in spelling]
 
     def decide(
         self, dimension: Dimension, comparisons: Sequence[Comparison], voting: EarlyVoting, seed: int
     ) -> list[Decision]:
         distinct = list(dict.fromkeys(comparisons))
-        total_N, cast_N = np.zeros(len(distinct)), np.zeros(len(distinct), int)
-        open_M, cast = np.arange(len(distinct)), 0
-        ends = rounds(voting.votes, voting.confidence)
-        while len(open_M):
-            later = [end for end in ends if end > cast]
-            end = max([later[0], *(end for end in later if cast and len(open_M) * (end - cast) <= _FEW_VOTES)])
-            votes_MOK = self.vote(dimension, [distinct[n] for n in open_M], voting, seed, range(cast // 2, end // 2))
-            total_N[open_M] += votes_MOK.double().sum(dim=(1, 2)).numpy()
-            cast_N[open_M] = cast = end
-            open_M = open_M[~is_settled(total_N[open_M], cast, voting.votes, voting.confidence or 1)]
-        won = dict(zip(distinct, (total_N > cast_N / 2).tolist(), strict=True))
+
+        def cast_more(open_M: np.ndarray, span: range) -> np.ndarray:
+            which = range(span.start // 2, span.stop // 2)
+            return self.vote(dimension, [distinct[n] for n in open_M], voting, seed, which).double().sum((1, 2)).numpy()
+
+        won_N, cast_N = settle(len(distinct), cast_more, voting.votes, voting.confidence, _FEW_VOTES)
+        won = dict(zip(distinct, won_N.tolist(), strict=True))
         unpaid = dict(zip(distinct, cast_N.tolist(), strict=True))
         return [Decision(won[item], unpaid.pop(item, 0)) for item in comparisons]
 

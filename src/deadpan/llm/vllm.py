@@ -14,7 +14,7 @@ from deadpan.folder import WEIGHTS, read_manifest
 from deadpan.hub import locate
 from deadpan.llm.probes import check_probes
 from deadpan.llm.served import Served
-from deadpan.processes import await_server, free_port, leashed
+from deadpan.processes import LOOPBACK, await_server, free_port, leashed
 from deadpan.records import read_json
 
 if TYPE_CHECKING:
@@ -22,12 +22,7 @@ if TYPE_CHECKING:
     from deadpan.config.params import Policy
 
 _RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # what --max-lora-rank accepts
-_QUIET = {
-    "VLLM_HOST_IP": "127.0.0.1",
-    "VLLM_NO_USAGE_STATS": "1",
-    "GLOO_SOCKET_IFNAME": "lo",
-    "NCCL_SOCKET_IFNAME": "lo",
-}
+_QUIET = LOOPBACK | {"VLLM_NO_USAGE_STATS": "1"}
 
 
 @dataclass(frozen=True)

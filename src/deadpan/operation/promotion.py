@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from deadpan.config.operation import INBOX
-from deadpan.data.own import read_seen, taken_files, text_hash
+from deadpan.data.own import id_prefix, read_seen, taken_files, text_hash
 from deadpan.digests import digest, digest_of
 from deadpan.errors import DeadpanError
 from deadpan.evaluation.selection import decide, skill
@@ -120,7 +120,7 @@ def _paired(run: Run, manifest: Manifest, sides: dict[str, Path]) -> dict[str, l
         )
     seen = {found for model in sides.values() for found in read_seen(model)}  # as after `deadpan train`
     # New files are a dataset of their own, or a large one with bad labels would hide the harm to the earlier ones.
-    earlier = tuple(f"{INBOX}-{name.partition('-')[0]}-" for name in run.receipts.read()["inbox"])
+    earlier = tuple(map(id_prefix, run.receipts.read()["inbox"]))
     datasets = defaultdict(list)
     for path in sorted((root / PREPARED).glob("*/select.jsonl")):
         name, fresh = path.parent.name, {row.id for row in read_examples(path) if text_hash(row.text) not in seen}

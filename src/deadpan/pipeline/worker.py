@@ -18,16 +18,9 @@ from pathlib import Path
 from typing import Any
 
 from deadpan.errors import DeadpanError
-from deadpan.processes import leashed
+from deadpan.processes import LOOPBACK, leashed
 from deadpan.records import Journal, Metrics
 
-# Ranks meet through a file and talk over loopback, so that no port opens to other machines.
-_LOOPBACK = {
-    "GLOO_SOCKET_IFNAME": "lo",
-    "NCCL_SOCKET_IFNAME": "lo",
-    "VLLM_HOST_IP": "127.0.0.1",
-    "MASTER_ADDR": "127.0.0.1",
-}
 _PATIENCE = timedelta(days=1)  # the others wait while the first saves and scores; we stop them if one dies
 
 
@@ -55,7 +48,7 @@ def call_apart(
             place = (
                 {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": ranks, "LOCAL_WORLD_SIZE": ranks} if ranks > 1 else {}
             )
-            environment = {"CUDA_VISIBLE_DEVICES": ",".join(gpus), **_LOOPBACK, **{k: str(v) for k, v in place.items()}}
+            environment = {"CUDA_VISIBLE_DEVICES": ",".join(gpus), **LOOPBACK, **{k: str(v) for k, v in place.items()}}
             processes.append(
                 running.enter_context(leashed([sys.executable, "-m", __name__, scratch], environment, pass_fds=locks))
             )
