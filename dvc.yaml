@@ -12,7 +12,7 @@ stages:
     - data.allow_unreachable
     outs:
     - data/raw:
-        push: false
+        cache: false
   prepare:
     cmd: PATH="$PATH:.venv/bin" deadpan step prepare
     deps:
@@ -48,9 +48,9 @@ stages:
     - gate
     outs:
     - data/prepared:
-        push: false
+        cache: false
     - data/quarantine/examples.jsonl:
-        push: false
+        cache: false
     metrics:
     - reports/data_audit.json
   synthesize_dialogues:
@@ -108,13 +108,13 @@ stages:
     - synthesis.counterfactuals
     outs:
     - data/synthesized/counterfactuals.jsonl:
-        push: false
+        cache: false
     - data/synthesized/dialogues.jsonl:
-        push: false
+        cache: false
     - data/quarantine/dialogues.jsonl:
-        push: false
+        cache: false
     - reports/samples/quarantined_dialogues.html:
-        push: false
+        cache: false
     metrics:
     - reports/synthesis/dialogues.json
   rate_counterfactuals:
@@ -170,7 +170,7 @@ stages:
     - synthesis.quality
     outs:
     - data/synthesized/quality.jsonl:
-        push: false
+        cache: false
     metrics:
     - reports/synthesis/quality.json
   synthesize_reasoning:
@@ -226,11 +226,11 @@ stages:
     - synthesis.reasoning
     outs:
     - data/synthesized/reasoning.jsonl:
-        push: false
+        cache: false
     - data/quarantine/reasoning.jsonl:
-        push: false
+        cache: false
     - reports/samples/quarantined_reasoning.html:
-        push: false
+        cache: false
     metrics:
     - reports/synthesis/reasoning.json
   detector:
@@ -319,9 +319,9 @@ stages:
     - gate
     outs:
     - data/pairs:
-        push: false
+        cache: false
     - data/quarantine/pairs.jsonl:
-        push: false
+        cache: false
   grm_shared:
     cmd: PATH="$PATH:.venv/bin" deadpan step grm_shared
     deps:
@@ -785,7 +785,7 @@ stages:
     - seed
     outs:
     - data/policy_prompts.jsonl:
-        push: false
+        cache: false
   policy_grpo:
     cmd: PATH="$PATH:.venv/bin" deadpan step policy_grpo
     deps:
@@ -836,7 +836,7 @@ stages:
     outs:
     - models/reasoner
     - reports/samples/grpo_completions.jsonl:
-        push: false
+        cache: false
     metrics:
     - reports/policy_stages.json
   evaluate_reasoner_start:
@@ -877,7 +877,7 @@ stages:
     outs:
     - reports/predictions/reasoner_start
     - reports/samples/reasoner_start:
-        push: false
+        cache: false
     metrics:
     - reports/metrics/reasoner_start.json
   evaluate_reasoner:
@@ -918,6 +918,6 @@ stages:
     outs:
     - reports/predictions/reasoner
     - reports/samples/reasoner:
-        push: false
+        cache: false
     metrics:
     - reports/metrics/reasoner.json

@@ -19,7 +19,7 @@ def retrain(force: bool = False) -> None:
         models = inbox.workspace.params.retrain.models
         with flow_run("retrain", models=[part for name in models for part in BUILD[name][1]], pushes=True):
             while inbox.due:
-                data_steps()
-                for name in models:
-                    BUILD[name][0]()
-                inbox.settle({f"{name}, {key}": harm for name in models for key, harm in promote(name).items()})
+                if inbox.prepare(data_steps):
+                    for name in models:
+                        BUILD[name][0]()
+                    inbox.settle({f"{name}, {key}": harm for name in models for key, harm in promote(name).items()})

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 from collections import Counter
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 import httpx
@@ -22,11 +22,14 @@ from deadpan.config.params import Gate
 from deadpan.data.inbox import read_inbox
 from deadpan.data.leaks import remove_leaks
 from deadpan.digests import digest
+from deadpan.errors import DeadpanError
+from deadpan.pipeline.running import open_run
 from deadpan.pipeline.versioning import check_pulled, record_in_dvc
 from deadpan.pipeline.workspace import Workspace
 from deadpan.processes import free_port, is_answering
-from deadpan.records import read_json
+from deadpan.records import read_json, write_json
 
+PLACES = ("own/inbox", "inbox", "inbox/rejected")
 WORDS = "room bus train phone day week team job food car house dog rain order coffee meeting door kitchen night year"
 
 
@@ -119,6 +122,7 @@ def test_the_schedule_promotes_a_better_model_and_rejects_shuffled_labels_while_
         client(root).set_registered_model_alias("detector", "champion", "2")
         assert "version 1 again" in call(root, "deadpan", "rollback").stdout
         wait_until(lambda: seen[-1] == seen[0])
+        assert dvc_status(root) == {}
         stop.set()
     assert len(set(seen)) == 2 and all(name.startswith("detector-") for name in seen)
 
@@ -169,6 +173,33 @@ def test_of_several_files_only_the_harmful_one_is_set_aside(moved, monkeypatch):
     write_labels(moved / "data/inbox/c.csv", tickets(9, 20))
     with open_inbox(False) as inbox:
         assert inbox.due and inbox.taken[-1].name == "00003-c.csv"
+
+
+@pytest.mark.parametrize(("culprit", "ends"), [("a.csv", ["b", "", "a"]), (None, ["", "ab", ""])])
+def test_a_file_is_blamed_for_refused_data_only_if_the_data_passes_without_it(moved, monkeypatch, culprit, ends):
+    from deadpan.operation.inbox import open_inbox
+
+    def data_steps():
+        if not culprit or any(path.name.endswith(culprit) for path in inbox.taken):
+            raise DeadpanError("The gate stopped inbox.")
+
+    monkeypatch.chdir(moved)
+    for seed, name in enumerate("ab"):
+        write_labels(moved / f"data/inbox/{name}.csv", tickets(seed, 20))
+    ending = nullcontext() if culprit else pytest.raises(DeadpanError, match="gate")
+    with ending, open_inbox(False) as inbox, open_run(inbox.workspace, "retrain", frozenset()):
+        while inbox.due:
+            if inbox.prepare(data_steps):
+                inbox.settle({})
+    assert ["".join(sorted(path.name[-5] for path in moved.glob(f"data/{at}/*.csv"))) for at in PLACES] == ends
+
+
+def test_retraining_waits_while_the_champions_benchmarks_cannot_be_reached(moved):
+    manifest, before = moved / "models/champions/detector/deadpan.json", digest(moved / "models/detector")
+    write_json(manifest, read_json(manifest) | {"datasets": ["sarc", "starter"]})
+    write_labels(moved / "data/inbox/new.csv", tickets(0, 200))
+    assert "benchmarks cannot be reached" in call(moved, "deadpan", "run", "retrain", code=2).stderr
+    assert digest(moved / "models/detector") == before and read_json(moved / "deadpan.lock")["inbox"] == []
 
 
 def test_dvcs_files_are_restored_if_a_kill_cut_them_short(moved, monkeypatch):
@@ -243,7 +274,7 @@ def test_a_clone_pulls_its_models_and_own_files_and_trains_nothing(learner, tmp_
     clone = tmp_path / "clone"
     assert "dvc pull" in call(clone, "deadpan", "step", "prepare", code=2).stderr
     shutil.rmtree(clone / ".deadpan")
-    call(clone, "dvc", "pull", "--allow-missing")
+    call(clone, "dvc", "pull")
     assert all(
         digest(clone / path) == digest(learner / path) for path in ("data/own", "models/champions", "models/reasoner")
     )

@@ -163,6 +163,13 @@ def test_the_predict_command_explains_and_loads_no_pipeline_library(trained, cap
     assert all(f"  {name}: " in printed for name in DIMENSIONS) and "\x1b" not in printed
 
 
+def test_explained_rows_count_towards_the_detectors_drift(moved):
+    shutil.rmtree(moved / ".deadpan/scores", ignore_errors=True)
+    (moved / "new.txt").write_text("Oh great.\nIt rains.\n")
+    call(moved, "deadpan", "predict", "--explain", "--threshold", "0", "--input", "new.txt")
+    assert json.loads(call(moved, "deadpan", "status", "--json").stdout)["models"]["detector"]["drift"]["scores"] == 2
+
+
 def test_explain_adds_reasoning_to_flagged_rows_only(trained):
     def lines(threshold):
         done = call(trained, "deadpan", "predict", "--explain", "--json", "--threshold", threshold, "Oh great.", "")

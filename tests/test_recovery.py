@@ -11,33 +11,51 @@ import psutil
 import pytest
 from conftest import MemoryJournal, wait_until
 from test_grpo import random_adapter, trainable, trainer_for
-from workspaces import ENVIRONMENT, call, configure, dvc_status, outputs, runs
+from workspaces import ENVIRONMENT, call, client, configure, dvc_status, outputs, runs
 
 from deadpan.digests import digest
 from deadpan.errors import DeadpanError
 from deadpan.llm.training import run_trainer
-from deadpan.pipeline.steps import STEPS
 from deadpan.pipeline.tracking_store import ui_command
 from deadpan.pipeline.workspace import Workspace
 from deadpan.processes import await_server, free_port, leashed
 
+INTERVALS = {"detector": "detector.training", "policy_grpo": "policy.grpo"}
+
 
 @pytest.mark.parametrize("trial", range(int(os.environ.get("DEADPAN_KILLS", 1))))
 def test_a_run_killed_at_a_random_moment_ends_with_the_same_bytes(trained, tmp_path, trial):
-    root, rng = tmp_path / "w", random.Random(trial)
+    """Tiny models train for a small part of a run, so every third kill waits for a checkpoint."""
+    root, rng, log = tmp_path / "w", random.Random(trial), tmp_path / "log"
     call(tmp_path, "deadpan", "init", "w")
     shutil.copy(trained / "params.yaml", root)
-    log, step = tmp_path / "log", rng.choice([name for name, step in STEPS.items() if step.role] + ["prepare"])
+    step, whole = list(INTERVALS)[trial % 2], runs(trained, "attributes.run_name = 'train'")[0].info
     with log.open("w") as out, subprocess.Popen(["deadpan", "run"], cwd=root, env=ENVIRONMENT, stderr=out) as run:
-        wait_until(lambda: f"{step}: running" in log.read_text(), 300)
-        time.sleep(rng.uniform(0, 1.5))
-        family = psutil.Process(run.pid).children(recursive=True)
+        if trial % 3 == 0:
+            wait_until(lambda: list(root.glob(f".deadpan/work/{step}-*/checkpoints/checkpoint-*/whole")), 300)
+            time.sleep(rng.uniform(0, 0.3))
+        else:
+            time.sleep(rng.uniform(0, (whole.end_time - whole.start_time) / 1000))
+        family, unfinished = psutil.Process(run.pid).children(recursive=True), run.poll() is None
         run.kill()
-    assert family and not psutil.wait_procs(family, timeout=30)[1]
-    done = [set(re.findall(r"(\w+): done in", text)) for text in (log.read_text(), call(root, "deadpan", "run").stderr)]
-    assert done[0] & done[1] == {"fetch"}  # unreachable, so always tried again
+    assert unfinished and not psutil.wait_procs(family, timeout=30)[1]
+    print("killed after:", re.findall(r"\w+: (?:running|done)", log.read_text())[-1:])
+    again = call(root, "deadpan", "run").stderr
+    assert set.intersection(*(set(re.findall(r"(\w+): done in", text)) for text in (log.read_text(), again))) <= {
+        "fetch"  # unreachable, so always tried again
+    }
     assert outputs(root) == outputs(trained) and dvc_status(root) == {}
-    assert not runs(root, "attributes.status = 'RUNNING'") and runs(root, "attributes.status = 'KILLED'")
+    assert [len(client(root).search_model_versions(f"name = '{kind}'")) for kind in ("detector", "reasoner")] == [1, 1]
+    assert not runs(root, "attributes.status = 'RUNNING'")
+    for killed in runs(root, "attributes.status = 'KILLED'"):
+        name, losses = killed.info.run_name, client(root).get_metric_history(killed.info.run_id, "loss")
+        if name in INTERVALS and (
+            resumed := re.search(rf"{name}: resuming.*?(\d+)/\d+ \[00:00<\?, \?step", again, re.S)
+        ):
+            repeated = max((point.step for point in losses), default=0) - int(resumed[1])
+            print(f"{name} repeated {repeated} steps")
+            assert repeated <= Workspace.open(root).params.at(INTERVALS[name]).checkpoint_steps
+    assert trial % 3 or re.search(rf"{step}: resuming.*?\b[1-9]\d*/\d+ \[00:00<\?, \?step", again, re.S)
 
 
 def test_a_run_killed_after_its_last_checkpoint_takes_no_extra_step(base, tmp_path):

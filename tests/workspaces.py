@@ -74,6 +74,7 @@ def make_tiny(root, base, encoder):
             "grm.base": base.model_dump(),
             "policy.base": base.model_dump(),
             **{f"{stage}.{key}": value for stage in stages for key, value in gentle.items()},
+            "detector.training.checkpoint_steps": 20,
             "policy.grpo.group_size": 16,
             "policy.grpo.temperature": 1.2,
         },

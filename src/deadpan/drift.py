@@ -19,8 +19,9 @@ class Tally:
         self.counts: Counter[tuple[str, int]] = Counter()
 
     def add(self, model: str | None, probability: float | None) -> None:
+        """An explained prediction names both its models, and its probability is the first's."""
         if model and probability is not None:
-            self.counts[model, min(BINS - 1, int(probability * BINS))] += 1
+            self.counts[model.partition("+")[0], min(BINS - 1, int(probability * BINS))] += 1
 
     def of(self, model: str) -> list[int]:
         return [self.counts[model, n] for n in range(BINS)]

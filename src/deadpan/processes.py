@@ -6,6 +6,7 @@ when the pipe closes.
 
 from __future__ import annotations
 
+import fcntl
 import os
 import signal
 import socket
@@ -16,7 +17,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from deadpan.errors import DeadpanError
 
@@ -44,6 +45,28 @@ def leashed(
         **options,
     ) as process:
         yield process
+
+
+@contextmanager
+def logged(
+    command: Sequence[str], environment: Mapping[str, str], log: Path, locks: Sequence[int] = ()
+) -> Iterator[subprocess.Popen[bytes]]:
+    """A leashed server that writes to `log`, and holds these locks for as long as it lives."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        log.open("wb") as output,
+        leashed(command, environment, stdout=output, stderr=subprocess.STDOUT, pass_fds=locks) as server,
+    ):
+        yield server
+
+
+def take_lock(file: IO[str]) -> bool:
+    """Unlike filelock's, this lock can be handed to a child."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def free_port() -> int:

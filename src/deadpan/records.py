@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol, get_args
@@ -132,15 +133,21 @@ def write_json(path: Path, value: Any) -> None:
     path.write_text(json.dumps(value, indent=2, ensure_ascii=False, default=vars) + "\n", encoding="utf-8")
 
 
-def replace_json(path: Path, value: Any) -> None:
-    """Write a file that appears whole or not at all."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Where to write a file, so that it appears whole or not at all."""
     partial = path.with_name(f".{path.name}.partial")
-    write_json(partial, value)
+    yield partial
     partial.replace(path)
 
 
-def read_examples(path: Path) -> list[Example]:
-    return [Example(**row) for row in each_jsonl(path)]
+def replace_json(path: Path, value: Any) -> None:
+    with replacing(path) as partial:
+        write_json(partial, value)
+
+
+def read_examples(path: Path, missing_ok: bool = False) -> list[Example]:
+    return [] if missing_ok and not path.exists() else [Example(**row) for row in each_jsonl(path)]
 
 
 def read_pairs(path: Path) -> list[Pair]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from argparse import Namespace
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from deadpan.display import printable
 from deadpan.errors import DeadpanError
 from deadpan.opening import find_model
 from deadpan.operation.registry import LAST_FILE, Registry
-from deadpan.pipeline.workspace import Workspace
+from deadpan.pipeline.versioning import check_pulled, record_in_dvc
+from deadpan.pipeline.workspace import Busy, Workspace
 
 _DRIFT = ((0.25, "large"), (0.1, "moderate"), (0, "small"))
 
@@ -30,7 +32,9 @@ def promote(options: Namespace) -> None:
 
     workspace, folder = Workspace.open(Path.cwd()), find_model(options.model)
     with open_run(workspace, "promote", frozenset()) as run:
+        check_pulled(workspace)
         consider(run, folder, again=True)
+        record_in_dvc(workspace, [])
     print(*run.remarks)
 
 
@@ -39,6 +43,11 @@ def rollback(options: Namespace) -> None:
     print(f"The {options.kind}'s champion is version {previous.version} again, in place of {current.version}.")
     if later := [path.name for path in taken_files(Path("data/own")) if path.name > previous.tags.get(LAST_FILE, "")]:
         print(printable(f"Retraining still uses {', '.join(later)}. Delete any that is at fault from data/own/inbox."))
+    if Path("params.yaml").exists():
+        workspace = Workspace.open(Path.cwd())
+        with suppress(Busy), workspace.locked():  # a run in progress records the champions when it ends
+            check_pulled(workspace)
+            record_in_dvc(workspace, [])
 
 
 def prune(options: Namespace) -> None:

@@ -34,7 +34,7 @@ def audit(dataset: str, corpus: Corpus, splits: Splits, removed: Counter[str]) -
         "distributed": len(corpus.rows) + len(corpus.official_test),
         "official_test": bool(corpus.official_test),
         "rows": {name: len(part) for name, part in splits.items()},
-        "words": fmean(len(" ".join([*row.context, row.text]).split()) for row in rows),
+        "words": fmean(len(" ".join(row.turns).split()) for row in rows),
         "sarcastic": fmean(row.label for row in rows),
         "paper": PAPER.get(dataset),
         "removed": dict((+removed).most_common()),

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from great_expectations import expectations as expect
 
-from deadpan.data.cleaning import LABEL_TAG, match_key
-from deadpan.data.gate import Suite, bad_rows, holds
+from deadpan.data.cleaning import match_key
+from deadpan.data.gate import Suite, bad_rows, filled, holds, untagged
 from deadpan.data.splits import Splits
 from deadpan.errors import DeadpanError
 from deadpan.records import Split
@@ -46,12 +46,11 @@ def gate_examples(
 def _suite(names: list[Split], settings: Gate) -> Suite:
     return Suite(
         row_rules={
-            "missing text": expect.ExpectColumnValuesToNotBeNull(column="text"),
-            "blank text": expect.ExpectColumnValuesToMatchRegex(column="text", regex=r"\S"),
+            **filled("text"),
             "text over gate.max_characters": expect.ExpectColumnValueLengthsToBeBetween(
                 column="text", max_value=settings.max_characters
             ),
-            "label hashtag": expect.ExpectColumnValuesToNotMatchRegex(column="text", regex=f"(?i){LABEL_TAG.pattern}"),
+            "label hashtag": untagged("text"),
             "missing label": expect.ExpectColumnValuesToNotBeNull(column="label"),
             "label is not 0 or 1": expect.ExpectColumnValuesToBeInSet(column="label", value_set=[0, 1]),
             "repeated id": expect.ExpectColumnValuesToBeUnique(column="id"),

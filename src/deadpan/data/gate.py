@@ -12,6 +12,7 @@ import great_expectations as gx
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
 
+from deadpan.data.cleaning import LABEL_TAG
 from deadpan.errors import DeadpanError
 
 logging.getLogger("great_expectations").setLevel(logging.WARNING)
@@ -28,6 +29,18 @@ class Suite:
 def holds(column: str) -> Any:
     """Expect a derived true-or-false column to be true: the form that rules over several columns take."""
     return gx.expectations.ExpectColumnValuesToBeInSet(column=column, value_set=[True])
+
+
+def filled(*columns: str) -> dict[str, Any]:
+    expect = gx.expectations
+    return {
+        **{f"missing {name}": expect.ExpectColumnValuesToNotBeNull(column=name) for name in columns},
+        **{f"blank {name}": expect.ExpectColumnValuesToMatchRegex(column=name, regex=r"\S") for name in columns},
+    }
+
+
+def untagged(column: str) -> Any:
+    return gx.expectations.ExpectColumnValuesToNotMatchRegex(column=column, regex=f"(?i){LABEL_TAG.pattern}")
 
 
 def bad_rows(name: str, table: pd.DataFrame, suite: Suite, max_bad_share: float) -> dict[int, list[str]]:

@@ -23,9 +23,7 @@ def deduplicate(rows: Sequence[Example], removed: Counter[str], exact: bool = Fa
     """
     copies: dict[tuple[str, ...], list[Example]] = defaultdict(list)
     for row in rows:
-        copies[
-            tuple(turn.casefold() if exact else match_key(turn) or turn for turn in [*row.context, row.text])
-        ].append(row)
+        copies[tuple(turn.casefold() if exact else match_key(turn) or turn for turn in row.turns)].append(row)
     kept = []
     for same in copies.values():
         if len({row.label for row in same}) > 1:

@@ -57,7 +57,7 @@ def _assign(rows: Sequence[Example], place: dict[str, float], shares: Shares) ->
 def scene_keys(row: Example) -> set[str]:
     """What two cuts of one scene share: a turn of five words or more, or a run of seven."""
     keys = set()
-    for turn in map(words, [*row.context, row.text]):
+    for turn in map(words, row.turns):
         if len(turn) >= 5:
             keys |= {" ".join(turn[start : start + 7]) for start in range(max(1, len(turn) - 6))}
     return keys

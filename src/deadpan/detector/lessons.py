@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from deadpan.detector.encoding import Encoder, Window
 from deadpan.detector.network import UNKNOWN
 from deadpan.llm.supervised import draw
+from deadpan.llm.training import like_lengths
 from deadpan.records import DEVICES, Example
 
 # Only some datasets have earlier turns. Unless they come and go, having them would tell the model which one it is in.
@@ -83,8 +84,7 @@ def batches(rows: Sequence[Example], encode: Encoder, size: int) -> list[list[Le
             for row, windows in zip(chunk, encode([(row.text, row.context) for row in chunk]), strict=True)
             if windows
         ]
-        lessons.sort(key=lambda lesson: len(lesson.ids))
-        made += [lessons[first : first + size] for first in range(0, len(lessons), size)]
+        made += like_lengths(lessons, size, lambda lesson: len(lesson.ids))
     return made
 
 

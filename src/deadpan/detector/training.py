@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoTokenizer, Trainer, TrainingArguments
+from transformers import AutoTokenizer, Trainer
 
 from deadpan.data.benchmarks import READERS
 from deadpan.data.own import text_hash, write_seen
@@ -27,7 +27,7 @@ from deadpan.detector.scoring import score_rows
 from deadpan.errors import DeadpanError
 from deadpan.folder import WEIGHTS, pinned, write_manifest
 from deadpan.hub import locate
-from deadpan.llm.training import on_one_device, run_trainer, trainer_arguments
+from deadpan.llm.training import encoder_arguments, run_trainer
 from deadpan.records import Example, Journal, Metrics, read_examples, read_json
 
 if TYPE_CHECKING:
@@ -92,10 +92,8 @@ def train_detector(
 def fit(
     network: Network, lessons: list[list[Lesson]], settings: Optimiser, base: Base, seed: int, journal: Journal
 ) -> Metrics:
-    options = trainer_arguments(settings, len(lessons), base.precision, seed, journal)
-    options.update(activation_checkpointing=False, logging_steps=min(20, len(lessons)))
-    arguments = TrainingArguments(**options, per_device_train_batch_size=1, weight_decay=0.01)
-    history = run_trainer(_Trainer(network, on_one_device(arguments), _collate, lessons), journal)
+    arguments = encoder_arguments(settings, len(lessons), base.precision, seed, journal)
+    history = run_trainer(_Trainer(network, arguments, _collate, lessons), journal)
     return {"steps": len(lessons), "final_loss": fmean(entry["loss"] for entry in history[-5:])}
 
 

@@ -13,7 +13,7 @@ from deadpan.data.benchmarks import READERS
 from deadpan.data.splits import DEFAULT_SHARES
 from deadpan.llm.supervised import draw
 from deadpan.records import Example, read_examples, stable_fraction
-from deadpan.studies import CROSS_DATASETS, DISTRIBUTED, LEAKY, TABLE_8, is_redsd_duplex
+from deadpan.studies import CROSS_DATASETS, DISTRIBUTED, LEAKY, dataset_of, is_redsd_duplex
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def read_arm(name: str, split: str, prepared: Path, raw: Path | None, dialogues:
     def rows(dataset: str, part: str) -> list[Example]:
         return read_examples(prepared / dataset / f"{part}.jsonl")
 
-    dataset = "redsd" if name in TABLE_8 else name.removesuffix(DISTRIBUTED)
+    dataset = dataset_of(name)
     scored_on = CROSS_DATASETS if dataset in CROSS_DATASETS else [dataset]
     scored = {each: rows(each, split) for each in scored_on if (prepared / each).is_dir()}
     train, dev = rows(dataset, "train"), rows(dataset, "dev")

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
-from torch.utils.data import SequentialSampler
-from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainerCallback, TrainingArguments
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainerCallback
 from transformers.utils import logging
 
 from deadpan.config.params import Optimiser
@@ -21,9 +20,9 @@ from deadpan.evaluation.held_out import write_guesses
 from deadpan.hub import locate
 from deadpan.llm.kernels import tune_memory
 from deadpan.llm.loading import dtype_of
-from deadpan.llm.training import on_one_device, run_trainer, trainer_arguments
+from deadpan.llm.training import encoder_arguments, like_lengths, run_trainer
 from deadpan.metrics import confusion, scores
-from deadpan.records import Example, Journal, Metrics, stable_fraction
+from deadpan.records import Example, Journal, Metrics, replacing, stable_fraction
 
 if TYPE_CHECKING:
     from deadpan.config.fields import Base
@@ -66,7 +65,7 @@ def train_encoder(
             torch.no_grad(),
             torch.autocast(model.device.type, enabled=dtype_of(base.precision) == torch.bfloat16, dtype=torch.bfloat16),
         ):
-            for batch in _like_lengths(rows, 64):
+            for batch in like_lengths(rows, 64, _characters):
                 guesses = model(**encode(batch).to(model.device)).logits.argmax(-1).tolist()
                 found.update(zip((row.id for row in batch), guesses, strict=True))
         model.train()
@@ -74,10 +73,7 @@ def train_encoder(
 
     rng, batches = random.Random(seed), []
     for _ in range(settings.epochs):
-        rows, run = rng.sample(train, len(train)), _SORTED_BATCHES * settings.batch_size
-        epoch = [
-            own for at in range(0, len(rows), run) for own in _like_lengths(rows[at : at + run], settings.batch_size)
-        ]
+        epoch = like_lengths(rng.sample(train, len(train)), settings.batch_size, _characters, _SORTED_BATCHES)
         batches += rng.sample(epoch, len(epoch))
     best = journal.checkpoints / "best.pt"
 
@@ -87,18 +83,18 @@ def train_encoder(
                 score = float(scores(confusion([row.label for row in dev], predict(dev)))["macro_f1"])
                 journal.log({"dev_macro_f1": score}, state.global_step)
                 if not best.exists() or score > torch.load(best, mmap=True)["score"]:
-                    torch.save({"score": score, "weights": model.state_dict()}, best.with_suffix(".partial"))
-                    best.with_suffix(".partial").replace(best)
+                    with replacing(best) as partial:
+                        torch.save({"score": score, "weights": model.state_dict()}, partial)
 
     optimiser = Optimiser(learning_rate=settings.learning_rate, warmup_steps=len(batches) // 10, checkpoint_steps=500)
-    options = trainer_arguments(optimiser, len(batches), base.precision, seed, journal)
-    options.update(activation_checkpointing=False, logging_steps=min(20, len(batches)))
+    arguments = encoder_arguments(
+        optimiser, len(batches), base.precision, seed, journal, train_sampling_strategy="sequential"
+    )
 
     def collate(one: list[list[Example]]) -> Any:
         return {**encode(one[0]), "labels": torch.tensor([row.label for row in one[0]])}
 
-    arguments = TrainingArguments(**options, per_device_train_batch_size=1, weight_decay=0.01)
-    run_trainer(_InOrder(model, on_one_device(arguments), collate, batches, callbacks=[KeepBest()]), journal)
+    run_trainer(Trainer(model, arguments, collate, batches, callbacks=[KeepBest()]), journal)
     kept = torch.load(best)
     model.load_state_dict(kept["weights"])
     metrics = {"training_rows": len(train), "dev_macro_f1": kept["score"]}
@@ -107,11 +103,5 @@ def train_encoder(
     return metrics
 
 
-class _InOrder(Trainer):
-    def _get_train_sampler(self, *_: Any, **__: Any) -> Any:
-        return SequentialSampler(self.train_dataset)  # type: ignore[arg-type]
-
-
-def _like_lengths(rows: Sequence[Example], size: int) -> list[list[Example]]:
-    ordered = sorted(rows, key=lambda row: sum(map(len, row.turns)))
-    return [ordered[start : start + size] for start in range(0, len(ordered), size)]
+def _characters(row: Example) -> int:
+    return sum(map(len, row.turns))

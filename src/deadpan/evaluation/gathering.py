@@ -30,7 +30,7 @@ def gather_experiments(
     journal: Journal,
     **folders: Path,
 ) -> Metrics:
-    redsd = {row.id: row for row in _rows(prepared / "redsd" / f"{split}.jsonl")}
+    redsd = {row.id: row for row in read_examples(prepared / "redsd" / f"{split}.jsonl", missing_ok=True)}
     stored = {system: _stored(folder) for system, folder in folders.items()}
     groups = defaultdict(list)
     for trial in trials:
@@ -137,10 +137,6 @@ def _shared_errors(wrong: Mapping[str, tuple[str, set[str]]]) -> dict[str, Any]:
 
 def _stored(folder: Path) -> dict[str, Rows]:
     return {path.stem: read_jsonl(path) for path in sorted(folder.glob("*.jsonl"))}
-
-
-def _rows(path: Path) -> list[Example]:
-    return read_examples(path) if path.exists() else []
 
 
 def _column(rows: Rows, key: str) -> list[Any]:

@@ -42,6 +42,5 @@ def plot_k_scaling(
         axes.grid(alpha=0.25)
     panels[0].set_ylabel("accuracy, % (95% interval)")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
-    plot.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(plot, dpi=110)
     return {}

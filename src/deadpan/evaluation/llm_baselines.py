@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from deadpan.config.studies import FineTuning
     from deadpan.config.synthesis import Access, Llm
 
-SHOTS = 5
 _LORA, _PROMPT_TOKENS = Lora(rank=16, alpha=32), 1024
 
 

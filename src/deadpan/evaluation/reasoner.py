@@ -39,7 +39,7 @@ def score_reasoner(
         found = [
             present
             for row, answer in zip(rows, own, strict=True)
-            for present in quotations_found((answer.reasoning or {}).values(), [*row.context, row.text])
+            for present in quotations_found((answer.reasoning or {}).values(), row.turns)
         ]
         results[name] = {
             **about,

@@ -14,7 +14,7 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 from transformers import Trainer, TrainingArguments
 
-from deadpan.llm.training import on_one_device, run_trainer, trainer_arguments
+from deadpan.llm.training import like_lengths, on_one_device, run_trainer, trainer_arguments
 from deadpan.records import Journal, Metrics
 
 if TYPE_CHECKING:
@@ -51,12 +51,8 @@ def fine_tune(
     model: Any, items: Sequence[list[Lesson]], settings: Supervised, precision: Precision, seed: int, journal: Journal
 ) -> Metrics:
     """Train on `settings.steps * settings.batch_size` items. An item's lessons always share a batch."""
-    batches: list[list[Lesson]] = []
-    run = _SORTED_BATCHES * settings.batch_size
-    for start in range(0, len(items), run):
-        ordered = sorted(items[start : start + run], key=lambda item: len(item[0].ids))
-        for first in range(0, len(ordered), settings.batch_size):
-            batches.append([lesson for item in ordered[first : first + settings.batch_size] for lesson in item])
+    grouped = like_lengths(items, settings.batch_size, lambda item: len(item[0].ids), _SORTED_BATCHES)
+    batches = [[lesson for item in batch for lesson in item] for batch in grouped]
     arguments = TrainingArguments(
         **trainer_arguments(settings, settings.steps, precision, seed, journal),
         per_device_train_batch_size=1,

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
 from tqdm import tqdm
-from transformers import PrinterCallback, TrainerCallback
+from transformers import PrinterCallback, TrainerCallback, TrainingArguments
+from transformers.trainer_utils import get_last_checkpoint
 
 from deadpan.errors import DeadpanError
 from deadpan.llm.loading import device, dtype_of
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from deadpan.config.fields import Precision
     from deadpan.config.params import Optimiser
 
+Item = TypeVar("Item")
 _WHOLE = "whole"  # marks a checkpoint whose files were all written
 
 
@@ -47,6 +49,22 @@ def trainer_arguments(
     }
 
 
+def encoder_arguments(
+    settings: Optimiser, steps: int, precision: Precision, seed: int, journal: Journal, **more: Any
+) -> Any:
+    """For an encoder whose dataset is a list of whole batches."""
+    options = trainer_arguments(settings, steps, precision, seed, journal) | more
+    options.update(activation_checkpointing=False, logging_steps=min(20, steps))
+    return on_one_device(TrainingArguments(**options, per_device_train_batch_size=1, weight_decay=0.01))
+
+
+def like_lengths(items: Sequence[Item], size: int, length: Callable[[Item], int], run: int = 0) -> list[list[Item]]:
+    """Batches that need little padding. Items are sorted within each `run` of batches, or else all together."""
+    span = size * run or max(1, len(items))
+    runs = (sorted(items[start : start + span], key=length) for start in range(0, len(items), span))
+    return [own[first : first + size] for own in runs for first in range(0, len(own), size)]
+
+
 def on_one_device(arguments: Any) -> Any:
     """A process that sees several GPUs trains on one. The trainer would split each batch over all of them."""
     arguments._n_gpu = min(arguments.n_gpu, 1)
@@ -67,8 +85,8 @@ def _last_checkpoint(folder: Path, steps: int) -> str | None:
         if not rank() and (not (checkpoint / _WHOLE).exists() or checkpoint.name == f"checkpoint-{steps}"):
             shutil.rmtree(checkpoint)
     wait_for_all()
-    last = max(folder.glob("checkpoint-*"), key=lambda path: int(path.name.split("-")[1]), default=None)
-    return str(last) if last else None
+    last: str | None = get_last_checkpoint(folder) if folder.exists() else None
+    return last
 
 
 class _Reporter(TrainerCallback):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from deadpan.folder import WEIGHTS, read_manifest
 from deadpan.hub import locate
 from deadpan.llm.probes import check_probes
 from deadpan.llm.served import Served
-from deadpan.processes import LOOPBACK, await_server, free_port, leashed
+from deadpan.processes import LOOPBACK, await_server, free_port, logged
 from deadpan.records import read_json
 
 if TYPE_CHECKING:
@@ -97,12 +96,6 @@ def _serving(options: Sequence[str], environment: Mapping[str, str], launch: Lau
     port = free_port()
     command, url = command_line(options, port), f"http://127.0.0.1:{port}"
     pinned = {} if launch.gpus is None else {"CUDA_VISIBLE_DEVICES": ",".join(launch.gpus)}
-    launch.log.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        launch.log.open("wb") as log,
-        leashed(
-            command, {**_QUIET, **environment, **pinned}, stdout=log, stderr=subprocess.STDOUT, pass_fds=launch.locks
-        ) as server,
-    ):
+    with logged(command, {**_QUIET, **environment, **pinned}, launch.log, launch.locks) as server:
         await_server("vLLM", f"{url}/health", server, launch.log)
         yield url

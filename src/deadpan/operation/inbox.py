@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
@@ -17,8 +17,11 @@ from deadpan.data.own import taken_files
 from deadpan.digests import digest
 from deadpan.display import printable
 from deadpan.errors import DeadpanError
+from deadpan.operation.promotion import lacks_benchmarks
 from deadpan.pipeline.receipts import Receipts
+from deadpan.pipeline.running import Run
 from deadpan.pipeline.steps import CHAMPIONS
+from deadpan.pipeline.tracking_store import TrackingError
 from deadpan.pipeline.versioning import check_pulled
 from deadpan.pipeline.workspace import Busy, Workspace
 
@@ -45,6 +48,11 @@ class Inbox:
     def has_changed(self) -> bool:
         return bool([path.name for path in self.taken] != self.receipts.read()["inbox"])
 
+    @property
+    def new(self) -> list[Path]:
+        trained = self.receipts.read()["inbox"]
+        return [path for path in self.taken if path.name not in trained]
+
     def take_all(self) -> None:
         if waiting := {path: _stamp(path) for path in waiting_files(self.workspace.root)}:
             time.sleep(_QUIET_SECONDS)
@@ -52,14 +60,26 @@ class Inbox:
             if path.exists() and _stamp(path) == stamp:
                 self._take(path)
 
+    def prepare(self, data_steps: Callable[[], None]) -> bool:
+        """Whether a round can go on to train. If the data is refused, that counts as the new files' harm."""
+        try:
+            data_steps()
+        except DeadpanError as error:
+            if not self.new or isinstance(error, TrackingError):
+                raise
+            self.settle({"data": str(error)})
+            return False
+        if any(lacks_benchmarks(Run.current(), folder) for folder in (self.workspace.root / CHAMPIONS).glob("[!.]*")):
+            raise DeadpanError("The champion's benchmarks cannot be reached, so nothing is retrained until they can.")
+        return True
+
     def settle(self, harm: Mapping[str, str]) -> None:
         """After each round of training, with what it harmed.
 
         If several new files do harm together, each is tried alone. One that does harm alone is left out for a round,
         which restores the earlier models, and is blamed only for what those do not harm too.
         """
-        trained, self.due = self.receipts.read()["inbox"], True
-        new = [path for path in self.taken if path.name not in trained]
+        new, self.due = self.new, True
         if not new:
             self._excused |= harm.keys()
         if self._suspect:

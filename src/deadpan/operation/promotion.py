@@ -14,13 +14,14 @@ from deadpan.errors import DeadpanError
 from deadpan.evaluation.selection import decide, skill
 from deadpan.folder import Manifest, read_manifest
 from deadpan.kinds import open_probed
-from deadpan.operation.registry import DECISION, DIGEST, HARM, LAST_FILE, REASON, REPLACED, Registry, Version
+from deadpan.operation.registry import DECISION, DIGEST, LAST_FILE, REASON, REPLACED, Registry, Version
 from deadpan.pipeline.running import Run
 from deadpan.pipeline.steps import CHAMPIONS, PREPARED, Step
 from deadpan.records import each_jsonl, read_examples, replace_json
 
 Harm = dict[str, str]  # what happened to each dataset that is surely worse
 _NEW = "the new files"
+_HARM, _AGAINST = "deadpan.harm", "deadpan.harm_against"
 
 
 def consider(run: Run, folder: Path, again: bool = False) -> Harm:
@@ -37,6 +38,12 @@ def consider(run: Run, folder: Path, again: bool = False) -> Harm:
     return harm
 
 
+def lacks_benchmarks(run: Run, champion: Path) -> bool:
+    """Whether this run went on without benchmarks that the champion learnt from."""
+    offline = any(job.entry.result().metrics.get("provisional") for job in run.finished)
+    return offline and not set(read_manifest(champion).datasets) <= {"starter", INBOX, *run.workspace.params.data.files}
+
+
 def _consider(run: Run, registry: Registry, folder: Path, manifest: Manifest, again: bool) -> Harm | None:
     """None if the champion changed meanwhile."""
     kind, champion, content = manifest.kind, registry.champion(manifest.kind), digest(folder)
@@ -48,7 +55,11 @@ def _consider(run: Run, registry: Registry, folder: Path, manifest: Manifest, ag
         return {}
     if version and DECISION in version.tags and not again:
         run.remarks.append(f"This {kind} is version {version.version}, which is not the champion.")
-        return dict(json.loads(version.tags.get(HARM, "{}")))
+        if champion and version.tags.get(_AGAINST) != str(champion.version):  # harm is relative to today's champion
+            harm = _judge(run, folder, manifest, registry.folder(champion)).get("harm", {})
+            registry.tag(version, _harm_tags(harm, champion))
+            return dict(harm)
+        return dict(json.loads(version.tags.get(_HARM, "{}")))
 
     job = next((job for job in run.finished[::-1] if content in job.entry.result().digests.values()), None)
     files = taken_files(run.workspace.root / "data/own")
@@ -72,7 +83,7 @@ def _consider(run: Run, registry: Registry, folder: Path, manifest: Manifest, ag
         run.tracker.attach(child, report)
         figures = {f"{title}/{key}": value for title, test in evidence["tests"].items() for key, value in test.items()}
         run.tracker.log(child, [(0, figures)], {DECISION: outcome, REASON: reason})
-        registry.tag(version, {REASON: reason, HARM: json.dumps(evidence["harm"])})
+        registry.tag(version, {REASON: reason} | _harm_tags(evidence["harm"], champion))
         if evidence["promoted"]:
             registry.tag(version, {REPLACED: str(_number(champion))})
             registry.crown(version)
@@ -90,8 +101,8 @@ def _judge(run: Run, folder: Path, manifest: Manifest, champion: Path | None) ->
         return {"promoted": False, "reason": str(error)}
     if not champion:
         return {"promoted": True, "reason": "There was no champion."}
-    params, offline = run.workspace.params, any(job.entry.result().metrics.get("provisional") for job in run.finished)
-    if offline and set(read_manifest(champion).datasets) - {"starter", INBOX, *params.data.files}:
+    params = run.workspace.params
+    if lacks_benchmarks(run, champion):
         return {"promoted": False, "reason": "The champion's benchmarks could not be reached, so it was not compared."}
     datasets = _paired(run, manifest, {"champion": champion, "challenger": folder.resolve()})
     low, high = skill(new := datasets.pop(_NEW, []))
@@ -130,6 +141,10 @@ def _paired(run: Run, manifest: Manifest, sides: dict[str, Path]) -> dict[str, l
                 part, label = _NEW if name == INBOX and not old["id"].startswith(earlier) else name, old["label"]
                 datasets[part].append((label, old["predicted"] == label, new["predicted"] == label))
     return datasets
+
+
+def _harm_tags(harm: Harm, champion: Version | None) -> dict[str, str]:
+    return {_HARM: json.dumps(harm), _AGAINST: str(_number(champion))}
 
 
 def _number(version: Version | None) -> int | None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from deadpan.operation.registry import DECISION, REPLACED, Registry, downloads
 from deadpan.pipeline.receipts import Receipts
+from deadpan.pipeline.steps import STEPS
 from deadpan.pipeline.tracking_store import tracking_errors
 from deadpan.pipeline.versioning import open_dvc
 from deadpan.pipeline.workspace import Workspace
@@ -20,8 +21,9 @@ def prune(workspace: Workspace, days: float, dry_run: bool) -> Iterator[tuple[st
     """Each kind of thing that has been unused for `days`, and the bytes that it held."""
     root, state, before = workspace.root, workspace.state, time.time() - days * 86_400
     current = {receipt["key"] for receipt in Receipts(root).read()["steps"].values()}
-    # A study's runs are hours of work each and take next to no room, so only results that hold weights or data go.
+    # A study's runs are hours of work each and take next to no room, so they stay, with what they start from.
     bulky = [path for path in (state / "store").glob("*") if (path / "models").exists() or (path / "data").exists()]
+    bulky = [path for path in bulky if path.name.rpartition("-")[0] in STEPS]
     for title, folders in {
         "checkpoints of unfinished steps": (state / "work").glob("[!.]*"),
         "stored results that are not current": [path for path in bulky if path.name not in current],

@@ -23,7 +23,7 @@ from deadpan.pipeline.store import place
 from deadpan.pipeline.tracking_store import connect, tracking_errors
 
 CHAMPION = "champion"
-DIGEST, DECISION, REASON, HARM = "deadpan.digest", "deadpan.decision", "deadpan.reason", "deadpan.harm"
+DIGEST, DECISION, REASON = "deadpan.digest", "deadpan.decision", "deadpan.reason"
 REPLACED = "deadpan.replaced"  # the champion before it; every version that was ever promoted has this tag
 LAST_FILE = "deadpan.last_inbox_file"
 _NAME = re.compile(r"models:/([\w.-]+)(?:@([\w-]+)|/(\d+))")

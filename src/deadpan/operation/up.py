@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import signal
 import socket
-import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
@@ -15,7 +14,7 @@ from deadpan.pipeline.launch import FLOWS, check_flows
 from deadpan.pipeline.prefect_server import URL, prefect_server
 from deadpan.pipeline.tracking_store import ui_command
 from deadpan.pipeline.workspace import Workspace
-from deadpan.processes import await_server, is_answering, leashed
+from deadpan.processes import await_server, is_answering, leashed, logged
 
 
 def up(workspace: Workspace, prefect_port: int, mlflow_port: int) -> None:
@@ -32,9 +31,8 @@ def up(workspace: Workspace, prefect_port: int, mlflow_port: int) -> None:
     with suppress(KeyboardInterrupt), ExitStack() as running:
         wait, watched = running.enter_context(prefect_server(workspace, prefect_port)), {}
         if own_mlflow:
-            (log := workspace.state / "logs/mlflow.log").parent.mkdir(exist_ok=True)
-            output, command = running.enter_context(log.open("wb")), ui_command(workspace.root, mlflow_port)
-            watched["MLflow"] = running.enter_context(leashed(command, {}, stdout=output, stderr=subprocess.STDOUT))
+            log = workspace.state / "logs/mlflow.log"
+            watched["MLflow"] = running.enter_context(logged(ui_command(workspace.root, mlflow_port), {}, log))
             await_server("MLflow", f"http://127.0.0.1:{mlflow_port}/health", watched["MLflow"], log)
         wait()
         started = time.time()

@@ -17,6 +17,7 @@ from deadpan.pipeline.summary import print_summary
 from deadpan.pipeline.versioning import check_pulled, push, record_in_dvc
 from deadpan.pipeline.workspace import Workspace
 from deadpan.report.page import write_report
+from deadpan.studies import STUDIES
 
 __all__ = [
     "Job",
@@ -29,7 +30,6 @@ __all__ = [
     "flow_run",
     "gathering_step",
 ]
-_STUDIES = ("experiments", "ablation")
 
 
 @contextmanager
@@ -47,7 +47,7 @@ def flow_run(
         )
     if name == "experiments":
         check_experiments(workspace.params)
-    forced = frozenset(step if name in _STUDIES else step_named(step).name for step in refresh)
+    forced = frozenset(step if name in STUDIES else step_named(step).name for step in refresh)
     check_models(workspace, models)
     with open_run(workspace, name, forced) as run:
         check_pulled(workspace)
@@ -59,9 +59,9 @@ def flow_run(
             ):  # the steps that finished still count, but the first error is the one to show
                 _record(run, [])
             raise
-        if name in _STUDIES:
+        if name in STUDIES:
             run.tracker.attach(run.parent, write_report(workspace.root, workspace.params))
-        _record(run, [f"experiments/dvc.yaml:{name}"] if name in _STUDIES and not run.failed else [])
+        _record(run, [f"experiments/dvc.yaml:{name}"] if name in STUDIES and not run.failed else [])
         if pushes and (pushed := push(workspace)):
             run.remarks.append(pushed)
         print_summary(run)

@@ -5,7 +5,6 @@ A loan is a file lock that the job's processes inherit. It holds across workspac
 
 from __future__ import annotations
 
-import fcntl
 import math
 import os
 import shutil
@@ -23,6 +22,7 @@ from deadpan.config.fields import Base
 from deadpan.config.params import Params
 from deadpan.errors import DeadpanError
 from deadpan.hub import locate
+from deadpan.processes import take_lock
 
 _POLL = 0.2  # seconds
 _FROZEN_BYTES, _TUNED_BYTES = 2, 20  # a parameter in bfloat16; in float32, with its gradient, Adam and the reference
@@ -54,7 +54,7 @@ def check_plan(params: Params) -> None:
         if wanted and max(wanted) >= len(gpus):
             raise DeadpanError(
                 f"hardware.{role} names GPU {max(wanted)}, and PyTorch sees {len(gpus)} here, numbered from 0. "
-                "Edit `hardware` in params.yaml; with empty lists, everything runs on the CPU."
+                "Edit `hardware` in params.yaml; with empty lists, steps run in the flow's own process."
             )
     if hardware.vllm and not shutil.which("vllm"):
         raise DeadpanError("hardware.vllm is set, but there is no `vllm` command. Install deadpan[vllm], or unset it.")
@@ -87,11 +87,8 @@ def borrow(gpus: Sequence[Gpu], count: int) -> Iterator[dict[Gpu, int]]:
             held: dict[Gpu, int] = {}
             for gpu in gpus:
                 lock = files.enter_context((folder / f"{gpu.id}.lock").open("a"))
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    continue
-                held[gpu] = lock.fileno()
+                if take_lock(lock):
+                    held[gpu] = lock.fileno()
                 if len(held) == count:
                     yield held
                     return

@@ -10,10 +10,11 @@ from typing import Any
 from deadpan.errors import DeadpanError
 from deadpan.pipeline.prefect_server import prefect_server
 from deadpan.pipeline.workspace import GENERATED, Workspace
+from deadpan.studies import STUDIES
 
 FLOWS = {
     **dict.fromkeys(("train", "detector", "data"), "flows.train"),
-    **dict.fromkeys(("experiments", "ablation"), "flows.studies"),
+    **dict.fromkeys(STUDIES, "flows.studies"),
     "synthesize": "flows.synthesize",
     "retrain": "flows.retrain",
 }

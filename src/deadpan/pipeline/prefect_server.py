@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import fcntl
 import os
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
 
 import httpx
 
 from deadpan.errors import DeadpanError
 from deadpan.pipeline.workspace import Workspace
-from deadpan.processes import await_server, free_port, leashed
+from deadpan.processes import await_server, free_port, logged, take_lock
 
 URL = "PREFECT_API_URL"
 
@@ -43,8 +41,8 @@ def prefect_server(workspace: Workspace, port: int | None = None) -> Iterator[Ca
         return
     # The server inherits the lock. A second one, on the same database, would collide with it in the migrations.
     with (home / "server.lock").open("a") as lock, (home / "address").open("a+") as address:
-        while not _take(lock):
-            if not _take(address):
+        while not take_lock(lock):
+            if not take_lock(address):
                 if port is not None:
                     raise DeadpanError("`deadpan up` is already running in this workspace.")
                 os.environ[URL] = (home / "address").read_text()
@@ -68,20 +66,8 @@ def _serving(port: int, lasting: bool, log: Path, lock: int) -> Iterator[Callabl
     command = [sys.executable, "-P", "-m", "uvicorn", "--factory", "prefect.server.api.server:create_app"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--log-level", "error", "--timeout-graceful-shutdown", "2"]
     brief = {} if lasting else {"PREFECT__SERVER_EPHEMERAL": "1", "PREFECT_UI_ENABLED": "0"}
-    log.parent.mkdir(exist_ok=True)
-    with (
-        log.open("wb") as output,
-        leashed(command, brief, stdout=output, stderr=subprocess.STDOUT, pass_fds=[lock]) as server,
-    ):
+    with logged(command, brief, log, [lock]) as server:
         yield lambda: await_server("Prefect", f"http://127.0.0.1:{port}/api/health", server, log)
-
-
-def _take(file: IO[str]) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _check_server() -> None:

@@ -41,7 +41,7 @@ def _stage(step: Step, command: str, code: str) -> dict[str, Any]:
     }
     for path in step.outputs.values():
         if path.startswith(NEVER_PUSHED):
-            stage["outs"].append({path: {"push": False}})
+            stage["outs"].append({path: {"cache": False}})
         else:
             stage[{".json": "metrics", ".png": "plots"}.get(Path(path).suffix, "outs")].append(path)
     return {key: value for key, value in stage.items() if value}

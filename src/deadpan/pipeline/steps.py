@@ -44,7 +44,8 @@ REASONING, DIALOGUES = f"{SYNTHESIZED}/reasoning.jsonl", f"{SYNTHESIZED}/dialogu
 START = "models/reasoner_start"
 REWARD_MODELS = {dimension: f"models/grm/{dimension}" for dimension in DIMENSIONS}
 
-# Outputs that hold or quote benchmark text, which is not ours to redistribute. `dvc push` leaves them out.
+# Outputs that hold or quote benchmark text, which is not ours to redistribute. DVC records their checksums, and only
+# the store keeps their versions: with `push: false`, a clone's `dvc pull` would fail on them.
 SAMPLES = "reports/samples/"
 NEVER_PUSHED = ("data/", SAMPLES)
 

@@ -15,7 +15,7 @@ from deadpan.errors import DeadpanError
 from deadpan.pipeline.steps import DIALOGUES, PREPARED, PROMPTS, REPLIES, REWARD_MODELS, START, STEPS, Step
 from deadpan.pipeline.workspace import Workspace
 from deadpan.records import each_jsonl
-from deadpan.studies import DISTRIBUTED, LEAKY, TABLE_8, is_redsd_duplex
+from deadpan.studies import DISTRIBUTED, LEAKY, TABLE_8, dataset_of, is_redsd_duplex
 
 _PREDICTIONS = "reports/predictions"
 
@@ -87,7 +87,7 @@ def _encoder_trials(
     distributed = [dataset + DISTRIBUTED for dataset in study.datasets if dataset in LEAKY and leakage]
     keys = {"base": f"experiments.encoders.{name}.base", "settings": f"experiments.encoders.{name}.training"}
     for arm in dict.fromkeys([*study.datasets, *distributed, *study.arms]):
-        dataset = "redsd" if arm in TABLE_8 else arm.removesuffix(DISTRIBUTED)
+        dataset = dataset_of(arm)
         needed = [dataset, *(["mustard"] if arm == "without_cda" else [])]
         why = next((f"{each} is not among the prepared datasets" for each in needed if each not in present), None)
         if arm == "full" and not duplex:

@@ -69,9 +69,7 @@ def check_pulled(workspace: Workspace) -> None:
     files = [*params.data.files.values(), *params.synthesis.counterfactuals.files.values()]
     for name in (INBOX, *(Path(entry.file).parts[0] for entry in files if entry.file)):
         if f"{_OWN}/{name}" in _versioned(root) and not (root / _OWN / name).exists():
-            raise DeadpanError(
-                f"{_OWN}/{name} is versioned but missing. Run `dvc pull --allow-missing`, or delete {_OWN_VERSION}."
-            )
+            raise DeadpanError(f"{_OWN}/{name} is versioned but missing. Run `dvc pull`, or delete {_OWN_VERSION}.")
 
 
 @contextmanager

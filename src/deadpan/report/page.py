@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from base64 import b64encode
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from deadpan.records import DIMENSIONS, each_jsonl, read_examples, read_json
+from deadpan.records import DIMENSIONS, each_jsonl, read_examples, read_json, replacing
 from deadpan.report import sarcasm_r1
 from deadpan.report.redsd import redsd_tables
 from deadpan.report.table import Table
+from deadpan.studies import STUDIES
 
 if TYPE_CHECKING:
     from deadpan.config.params import Params
@@ -19,10 +21,7 @@ _EXAMPLES = 3
 
 
 def tables(root: Path) -> list[Table]:
-    def report(name: str) -> Any:
-        path = root / "reports" / f"{name}.json"
-        return read_json(path) if path.exists() else {}
-
+    report = partial(_report, root)
     audit, study, ablation = report("data_audit"), report("experiments"), report("ablation")
     found = [sarcasm_r1.table_1(audit, report("synthesis/reasoning").get("lengths", {}))]
     found += sarcasm_r1.table_2(study) if study else []
@@ -30,7 +29,7 @@ def tables(root: Path) -> list[Table]:
     found.append(sarcasm_r1.figure_4({name: report(f"reward_models/{name}") for name in DIMENSIONS}))
     if study:
         path = root / f"data/prepared/redsd/{study['split']}.jsonl"
-        found += redsd_tables(study, {row.id: row for row in read_examples(path)} if path.exists() else {})
+        found += redsd_tables(study, {row.id: row for row in read_examples(path, missing_ok=True)})
         found.append(sarcasm_r1.leakage(study, audit))
     return [table for table in found if table.rows]
 
@@ -54,11 +53,18 @@ def write_report(root: Path, params: Params) -> Path:
             for name, file in _PLOTS.items()
             if (path := reports / file).exists()
         },
-        missing=[name for name in ("experiments", "ablation") if not (reports / f"{name}.json").exists()],
+        missing=[name for name in STUDIES if not (reports / f"{name}.json").exists()],
         examples=_examples(root),
+        mean_words=" and ".join(f"{mean:.0f}" for mean in reversed(_report(root, "experiments").get("mean_words", []))),
     )
-    (partial := reports / ".index.html.partial").write_text(page, encoding="utf-8")
-    return partial.replace(reports / "index.html")
+    with replacing(reports / "index.html") as file:
+        file.write_text(page, encoding="utf-8")
+    return reports / "index.html"
+
+
+def _report(root: Path, name: str) -> Any:
+    path = root / "reports" / f"{name}.json"
+    return read_json(path) if path.exists() else {}
 
 
 def _examples(root: Path) -> dict[str, list[dict[str, Any]]]:

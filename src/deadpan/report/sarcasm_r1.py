@@ -140,7 +140,8 @@ def tables_3_and_4(ablation: Mapping[str, Any]) -> Iterator[Table]:
         f"Table 3: {_short(ablation['model'])} without each reward",
         ["dataset", "arm", "seeds", "n", "accuracy", "macro-F1", "unparsed"],
         rows,
-        "The mean and standard deviation over seeds. The published figures are a 7B model's.",
+        "The mean and standard deviation over seeds. The published figures are a 7B model's."
+        + f" These runs failed, and are left out: {', '.join(ablation['failed'])}." * bool(ablation["failed"]),
     )
     yield Table("r1_table_4_seeds", "Table 4: accuracy by seed", ["dataset", "arm", *map(str, seeds)], by_seed)
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from deadpan.data.cleaning import words
 
-LOWEST, HIGHEST, CUE_PENALTY = 0.2, 0.8, 0.6
+LOWEST, HIGHEST = 0.2, 0.8
 _CUES = re.compile(r"\b(sure|because|definitely|absolutely|of course|oh|yes)\b")
 
 
@@ -22,10 +22,10 @@ def adds_cue(source: Sequence[str], rewrite: Sequence[str]) -> bool:
 
 
 def fault(source: Sequence[str], rewrite: Sequence[str], label: int) -> str | None:
-    """The floor applies before the penalty, or a cue would rescue a distant rewrite. So the penalty is a ban."""
+    """The paper adds 0.6 to the overlap for a new cue. Above the floor that always reaches the ceiling: a ban."""
     overlap = jaccard(source, rewrite)
     if overlap < LOWEST:
         return "too_distant"
     if overlap > HIGHEST:
         return "too_similar"
-    return "new_cue" if label and adds_cue(source, rewrite) and overlap + CUE_PENALTY >= HIGHEST else None
+    return "new_cue" if label and adds_cue(source, rewrite) else None

@@ -9,15 +9,15 @@ import json
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from html import escape
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from great_expectations import expectations as expect
+from tabulate import tabulate
 
-from deadpan.data.cleaning import LABEL_TAG, match_key
-from deadpan.data.gate import Suite, bad_rows, holds
+from deadpan.data.cleaning import match_key
+from deadpan.data.gate import Suite, bad_rows, filled, holds, untagged
 from deadpan.data.leaks import HeldOut, held_out_rows
 from deadpan.records import DEVICES, DIMENSIONS, STRATEGIES, Example, Metrics, write_jsonl
 from deadpan.synthesis.duplex import HIGHEST, LOWEST, adds_cue, jaccard
@@ -57,11 +57,7 @@ class Sieve:
 
     def write(self, quarantine: Path, page: Path) -> None:
         def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-            lines = [
-                "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in row)
-                for tag, row in [("th", header), *(("td", row) for row in rows)]
-            ]
-            return "<table>" + "".join(f"<tr>{line}</tr>\n" for line in lines) + "</table>"
+            return str(tabulate(rows, header, "html", disable_numparse=True))
 
         def content(row: Mapping[str, Any]) -> str:
             return "\n".join(
@@ -173,15 +169,7 @@ def gate_dialogues(sieve: Sieve, rows: Sequence[Example], prepared: Path) -> lis
 
 
 def _filled(*columns: str) -> dict[str, Any]:
-    tag = f"(?i){LABEL_TAG.pattern}"
-    return {
-        **{f"missing {name}": expect.ExpectColumnValuesToNotBeNull(column=name) for name in columns},
-        **{f"blank {name}": expect.ExpectColumnValuesToMatchRegex(column=name, regex=r"\S") for name in columns},
-        **{
-            f"label hashtag in {name}": expect.ExpectColumnValuesToNotMatchRegex(column=name, regex=tag)
-            for name in columns
-        },
-    }
+    return filled(*columns) | {f"label hashtag in {name}": untagged(name) for name in columns}
 
 
 def _key(turns: Sequence[str]) -> str:

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from great_expectations import expectations as expect
 
-from deadpan.data.cleaning import LABEL_TAG
-from deadpan.data.gate import Suite, bad_rows, holds
+from deadpan.data.gate import Suite, bad_rows, filled, holds, untagged
 from deadpan.records import (
     DIMENSIONS,
     PAIR_KINDS,
@@ -67,12 +66,11 @@ def gate_pairs(
         table["source_in_one_split"] = table.groupby("source")["split"].transform("nunique") == 1
     suite = Suite(
         row_rules={
-            **{f"missing {name}": expect.ExpectColumnValuesToNotBeNull(column=name) for name in _TEXTS},
-            **{f"blank {name}": expect.ExpectColumnValuesToMatchRegex(column=name, regex=r"\S") for name in _TEXTS},
+            **filled(*_TEXTS),
             "repeated id": expect.ExpectColumnValuesToBeUnique(column="id"),
             "unknown dimension": expect.ExpectColumnValuesToBeInSet(column="dimension", value_set=list(DIMENSIONS)),
             "unknown strategy": expect.ExpectColumnValuesToBeInSet(column="strategy", value_set=_STRATEGIES),
-            "label hashtag": expect.ExpectColumnValuesToNotMatchRegex(column="text", regex=f"(?i){LABEL_TAG.pattern}"),
+            "label hashtag": untagged("text"),
             "both reasonings are the same": holds("differs"),
         },
         table_rules={

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from deadpan.data.cleaning import match_key
 from deadpan.errors import DeadpanError
-from deadpan.records import read_jsonl, stable_hash, write_jsonl
+from deadpan.records import read_jsonl, replacing, stable_hash, write_jsonl
 
 FORMAT = 1
 Kind = Literal["pair", "counterfactual", "rating"]
@@ -61,8 +61,8 @@ def add_entries(path: Path, new: Iterable[Mapping[str, Any]], *key: str) -> None
     for entry in (*read_entries(path), *new):
         entries.pop(own := tuple(entry[part] for part in key), None)
         entries[own] = entry
-    write_jsonl(path.with_suffix(".partial"), entries.values())
-    path.with_suffix(".partial").replace(path)
+    with replacing(path) as partial:
+        write_jsonl(partial, entries.values())
 
 
 def _slot(item: str) -> str:

@@ -63,8 +63,7 @@ def marked(row: Example) -> Marked | None:
 
 
 def _train(prepared: Path, name: str) -> list[Example]:
-    path = prepared / name / "train.jsonl"
-    return read_examples(path) if path.exists() else []  # `quick` goes on without the benchmarks
+    return read_examples(prepared / name / "train.jsonl", missing_ok=True)  # `quick` goes on without the benchmarks
 
 
 def _with_twins(rows: list[Example], dataset: str) -> list[Example]:

@@ -100,7 +100,7 @@ class Asker:
             if cap is None:
                 raise DeadpanError(
                     f"Paid calls need a spending cap, and {name} costs about ${estimate.dollars:,.2f}. Set "
-                    "llm.max_cost in params.yaml, in dollars. `deadpan estimate` gives the cost of all steps."
+                    "llm.max_cost in params.yaml, in dollars. `deadpan estimate` gives the cost of all synthesis."
                 )
             print(f"This workspace has spent ${spent:,.2f} of its cap of ${cap:,.2f}.", file=sys.stderr)
         for provider, _ in estimate.models:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from deadpan.digests import digest_of
 
 if TYPE_CHECKING:
     from deadpan.config.synthesis import Llm
@@ -35,7 +35,7 @@ class Request:
         """`max_tokens` is left out, so that raising it repeats only the replies that were cut off."""
         llm = self.llm
         asked = [llm.provider, weights or llm.model, llm.options, self.instruction, self.prompt, self.sample]
-        return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()[:32]
+        return digest_of(asked)[:32]
 
     @property
     def likely_tokens(self) -> int:
