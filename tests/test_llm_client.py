@@ -1,6 +1,7 @@
 """Both real SDKs against a loopback server that misbehaves."""
 
 import logging
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -208,3 +209,25 @@ def test_a_ledger_that_cannot_be_read_is_left_alone(provider, tmp_path):
     with pytest.raises(DeadpanError, match="holds paid replies"):
         ask(provider.url("openai"), tmp_path, "openai", ["a"])
     assert (tmp_path / "replies.db").read_text().startswith("not a database")
+
+
+def test_ctrl_c_stops_a_local_model_after_its_batch(base, tmp_path, monkeypatch):
+    from deadpan.llm.client import local
+
+    sizes, sample = [], local.sample
+
+    def interrupted(model, prompts, *others, **options):
+        if not sizes:
+            signal.raise_signal(signal.SIGINT)
+        sizes.append(len(prompts))
+        return sample(model, prompts, *others, **options)
+
+    monkeypatch.setattr(local, "sample", interrupted)
+    settings = {"prices": "free", "key_variable": None, "model": base.name, "concurrency": 2}
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            ask(None, tmp_path, "transformers", numbers(6), **settings)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert sizes == [2]

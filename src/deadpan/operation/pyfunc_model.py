@@ -7,12 +7,14 @@ from mlflow.pyfunc.model import PythonModel
 
 
 class Deadpan(PythonModel):
+    _skip_type_hint_validation = True  # MLflow would warn of having no hints, and enforce any
+
     def load_context(self, context: Any) -> None:
         import deadpan
 
         self.model = deadpan.load(context.artifacts["folder"])
 
-    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]  # MLflow would enforce hints
+    def predict(self, context: Any, model_input: Any, params: Any = None) -> list[dict[str, Any]]:
         """Takes texts, or records or a table with `text` and optionally `context`."""
         if hasattr(model_input, "columns"):
             model_input = model_input.to_dict("records")

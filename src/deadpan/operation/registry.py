@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import tempfile
-import warnings
 from collections.abc import Mapping
 from importlib.metadata import version as installed
 from pathlib import Path
@@ -93,7 +92,7 @@ class Registry:
         from mlflow.pyfunc import save_model
 
         package = Path(__file__).parents[1]
-        with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):  # of type hints
+        with tempfile.TemporaryDirectory() as scratch:
             # deadpan is on no package index, so the model carries its code.
             unneeded = shutil.ignore_patterns("__pycache__", "*.jsonl", "workspace")
             save_model(

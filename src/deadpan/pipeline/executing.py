@@ -54,6 +54,7 @@ def execute(workspace: Workspace, job: Job, report: Report) -> None:
         digests = {path: digest(entry.staging / path) for path in step.outputs.values()}
         entry.finish(Result(metrics, journal.notes, journal.series, time.monotonic() - started, digests))
     gc.collect()  # a trainer holds its model in reference cycles
+    gc.freeze()  # what is left is mostly the libraries, which no later collection need walk again
     say(f"{step.name}: done in {time.monotonic() - started:.0f} s")
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import re
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,14 +34,21 @@ def open_dvc(workspace: Workspace) -> Iterator[Any]:
 def record_in_dvc(workspace: Workspace, names: Sequence[str]) -> None:
     """Put the user's files and these stages' outputs in DVC's cache and locks, as if `dvc repro` had run them."""
     from dvc.exceptions import DvcException
+    from dvc.repo import lock_repo
 
     try:
-        with _guarded(workspace), open_dvc(workspace) as repo:
-            targets = ["data.dvc", *_list_own_files(workspace.root), *dict.fromkeys(names)]
-            stale = repo.status(targets)
-            for name in targets:
-                if name in stale:
-                    repo.commit(name, force=True)
+        with _guarded(workspace), open_dvc(workspace) as repo, lock_repo(repo):
+            targets, stale = ["data.dvc", *_list_own_files(workspace.root), *names], defaultdict(list)
+            stages = {stage.addressing: stage for stage in repo.index.stages}
+            # `repo.commit` takes one stage or all, and each call parses and writes the whole of dvc.lock.
+            for name in dict.fromkeys(targets):
+                stage = stages.get(name) or repo.stage.get_target(name)  # which says what is missing
+                if stage.status():
+                    stage.save()
+                    stage.commit()
+                    stale[stage.dvcfile].append(stage)
+            for file, own in stale.items():
+                file.dump_stages(own, update_pipeline=False)
     except DvcException as error:
         raise DeadpanError(
             f"The outputs are in place, but DVC could not record them: {error} "

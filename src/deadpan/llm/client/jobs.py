@@ -137,7 +137,7 @@ class Asker:
         if provider.api == "transformers":
             from deadpan.llm.client.local import answer
 
-            answer(llm, provider.concurrency, requests, self.ledger, answered)
+            await answer(llm, provider.concurrency, requests, self.ledger, answered)
             return None
         line = Line(llm.provider, provider)
         async with line.api.client:

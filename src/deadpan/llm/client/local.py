@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -17,7 +18,9 @@ if TYPE_CHECKING:
     from deadpan.config.synthesis import Llm
 
 
-def answer(llm: Llm, size: int, requests: Iterator[Keyed], ledger: Ledger, answered: Callable[[], object]) -> None:
+async def answer(
+    llm: Llm, size: int, requests: Iterator[Keyed], ledger: Ledger, answered: Callable[[], object]
+) -> None:
     base = Base(name=llm.model, revision=None, precision="auto")
     model, tokenizer = load_base(base), load_tokenizer(base)
     (before, after), stop = chat_frame(tokenizer), end_tokens(model, tokenizer)
@@ -37,3 +40,4 @@ def answer(llm: Llm, size: int, requests: Iterator[Keyed], ledger: Ledger, answe
         for key in batch:
             ledger.settle(ledger.hold(key, 0), 0, replies.get(key, Reply("refused")), llm.max_tokens)
             answered()
+        await asyncio.sleep(0)  # Ctrl-C takes effect only here
