@@ -96,7 +96,8 @@ def _judge(run: Run, folder: Path, manifest: Manifest, champion: Path | None) ->
     if manifest.research_only:
         return {"promoted": False, "reason": "It was trained on SemEval, whose terms allow academic use only."}
     try:
-        open_probed(folder)
+        if not _has_just_answered(run, folder):
+            open_probed(folder)
     except DeadpanError as error:
         return {"promoted": False, "reason": str(error)}
     if not champion:
@@ -114,6 +115,16 @@ def _judge(run: Run, folder: Path, manifest: Manifest, champion: Path | None) ->
         reason = "The model is at chance on the new files' held-out rows, as if their labels were random."
         evidence |= {"promoted": False, "reason": reason, "harm": evidence["harm"] | {_NEW: reason}}
     return evidence
+
+
+def _has_just_answered(run: Run, folder: Path) -> bool:
+    """A probe would take a reasoner seconds, to show what this run's evaluation of it has shown."""
+    return any(
+        not job.stored
+        and job.entry.result().metrics.get("reasoner/parse_rate")
+        and job.ingredients["inputs"].get("models/reasoner") == digest(folder)
+        for job in run.finished
+    )
 
 
 def _paired(run: Run, manifest: Manifest, sides: dict[str, Path]) -> dict[str, list[tuple[int, bool, bool]]]:

@@ -14,7 +14,7 @@ class Deadpan(PythonModel):
 
         self.model = deadpan.load(context.artifacts["folder"])
 
-    def predict(self, context: Any, model_input: Any, params: Any = None) -> list[dict[str, Any]]:
+    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
         """Takes texts, or records or a table with `text` and optionally `context`."""
         if hasattr(model_input, "columns"):
             model_input = model_input.to_dict("records")
