@@ -15,6 +15,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import chdir
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +24,7 @@ import mlflow
 from openpyxl import Workbook
 
 import deadpan
-from deadpan.pipeline.tracking_store import embedded_store
+from deadpan.operation.registry import Registry
 from deadpan.processes import await_server, free_port, leashed
 from deadpan.records import Example, read_examples, stable_fraction
 
@@ -55,6 +56,10 @@ def write_rows(path: Path, rows: Sequence[Example]) -> Path:
     return path
 
 
+def spliced(*rows: Example) -> str:
+    return " ".join(word for row in rows for word in row.text.split()[::2])
+
+
 def post(url: str, texts: Sequence[str]) -> None:
     with httpx.Client(trust_env=False, timeout=600) as client:
         for start in range(0, len(texts), 1000):
@@ -63,11 +68,11 @@ def post(url: str, texts: Sequence[str]) -> None:
 
 
 def measure(rows: Sequence[Example], url: str, only: str) -> dict[str, dict[int, float]]:
-    mlflow.set_tracking_uri(embedded_store(Path.cwd())[0])
+    registry = Registry(Path.cwd())
     calls = {
         "Python": deadpan.load("models/detector").predict,
         "HTTP": partial(post, url),
-        "pyfunc": mlflow.pyfunc.load_model("models:/detector@champion").predict,
+        "pyfunc": mlflow.pyfunc.load_model(registry.resolve("models:/detector@champion").source).predict,
     }
 
     def on_file(line: str, name: str) -> Callable[[int], float]:
@@ -77,7 +82,9 @@ def measure(rows: Sequence[Example], url: str, only: str) -> dict[str, dict[int,
         return lambda size: seconds(call, [row.text for row in rows[:size]])
 
     def retrain(size: int) -> float:
-        write_rows(Path(f"data/inbox/{size}.csv"), rows[size : 2 * size])
+        # Rows that the workspace has would be dropped as leaks, so each takes half its words from another.
+        novel = [replace(row, text=spliced(row, rows[-n])) for n, row in enumerate(rows[size : 2 * size], size)]
+        write_rows(Path(f"data/inbox/{size}.csv"), novel)
         return seconds(command, "run retrain")
 
     features = {
@@ -89,11 +96,12 @@ def measure(rows: Sequence[Example], url: str, only: str) -> dict[str, dict[int,
         "train: command": (300, on_file("train --output adapted-{}", "rows.csv")),
         "retrain: flow": (300, retrain),
     }
-    return {
-        name: {size: timed(size) for size in (usual, 10 * usual)}
-        for name, (usual, timed) in features.items()
-        if name.startswith(only)
-    }
+    found = {}
+    for name, (usual, timed) in features.items():
+        if name.startswith(only):
+            found[name] = {size: timed(size) for size in (usual, 10 * usual)}
+            print(f"Timed {name}: {found[name]}", file=sys.stderr)
+    return found
 
 
 def main() -> None:
