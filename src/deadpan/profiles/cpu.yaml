@@ -214,5 +214,5 @@ ablation:
   arms: [full, without_language, without_context, without_emotion, correctness_only]
   seeds: [1, 2, 3, 4, 5, 6, 7, 8]
   datasets: [ghosh, isarcasm]
-  stage_steps: [2, 3, 9]
+  stage_steps: [2, 2, 5]
   max_rows: 100
