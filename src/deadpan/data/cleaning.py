@@ -6,6 +6,7 @@ import html
 import re
 import unicodedata
 from dataclasses import replace
+from functools import lru_cache
 
 from deadpan.preprocessing import tidy
 from deadpan.records import Example
@@ -29,10 +30,11 @@ def clean(row: Example) -> Example:
     return replace(row, text=clean_text(row.text), context=context, annotations=annotations)
 
 
-def words(text: str) -> list[str]:
+@lru_cache(maxsize=64)  # a row is looked up in several indexes in turn
+def words(text: str) -> tuple[str, ...]:
     """The text without case, punctuation, links, mentions or label tags. Texts whose words join equally match."""
     plain = unicodedata.normalize("NFKC", html.unescape(text)).lower()
-    return re.findall(r"[a-z0-9]+", _NOT_WORDING.sub(" ", plain))
+    return tuple(re.findall(r"[a-z0-9]+", _NOT_WORDING.sub(" ", plain)))
 
 
 def match_key(text: str) -> str:

@@ -40,23 +40,31 @@ class TextIndex:
     def __init__(self, frequency: Mapping[str, int]) -> None:
         self.frequency = frequency
         self.keys: set[str] = set()
-        self.by_word: dict[str, list[frozenset[str]]] = defaultdict(list)
+        # By a rare word, then by the set's size and how many of its words come before that one.
+        self.by_word: dict[str, dict[tuple[int, int], list[frozenset[str]]]] = defaultdict(dict)
 
     def add(self, text: str) -> None:
         tokens = words(text)
         self.keys.add("".join(tokens) or text)
-        for word in self._rarest(tokens):
-            self.by_word[word].append(frozenset(tokens))
+        own = frozenset(tokens)
+        for place, word in enumerate(self._rarest(tokens)):
+            self.by_word[word].setdefault((len(own), place), []).append(own)
 
     def match(self, text: str) -> str | None:
         tokens = words(text)
         if ("".join(tokens) or text) in self.keys:
             return "same text"
         own = frozenset(tokens)
-        others = (other for word in self._rarest(tokens) for other in self.by_word.get(word, ()))
-        return "near match" if any(len(own & other) >= NEAR_JACCARD * len(own | other) for other in others) else None
+        for place, word in enumerate(self._rarest(tokens)):
+            for (size, other_place), others in self.by_word.get(word, {}).items():
+                # If this is the first word that two sets share, they share none of those before it.
+                if _is_near(min(len(own) - place, size - other_place), len(own) + size) and any(
+                    _is_near(len(own & other), len(own) + size) for other in others
+                ):
+                    return "near match"
+        return None
 
-    def _rarest(self, tokens: list[str]) -> list[str]:
+    def _rarest(self, tokens: Sequence[str]) -> list[str]:
         # Two sets that overlap this much must share one of these few words, in any order that both use.
         if len(tokens) < NEAR_WORDS:
             return []
@@ -123,6 +131,10 @@ def remove_leaks(datasets: Mapping[str, Splits], removed: Mapping[str, Counter[s
                     held_out.add(dataset, row)
             splits[name] = kept
         protected[name] = held_out
+
+
+def _is_near(shared: int, both_sizes: int) -> bool:
+    return shared >= NEAR_JACCARD * (both_sizes - shared)
 
 
 def _texts(row: Example) -> Iterable[str]:

@@ -18,7 +18,7 @@ from deadpan.pipeline.workspace import Workspace
 from deadpan.records import read_json, replace_json
 
 DRIFT_DAYS, _FEWEST_SCORES = 30, 100
-_DEV_ROWS = {"detector": 500, "reasoner": 30}  # of each dataset
+_DEV_ROWS = {"detector": 1000, "reasoner": 150}  # in all: enough for ten bins
 
 
 def status(workspace: Workspace) -> dict[str, Any]:
@@ -81,7 +81,7 @@ def _drift(workspace: Workspace, registry: Registry, champion: Version) -> dict[
     own = [each for each in trained if each in (INBOX, *workspace.params.data.files)]
     stored: Path = workspace.state / f"scores/{name}.dev.json"
     if sum(used) >= _FEWEST_SCORES and not stored.exists():
-        datasets = held_out(prepared, "dev", _DEV_ROWS[champion.name], own or trained)
+        datasets = held_out(prepared, "dev", _DEV_ROWS[champion.name] // len(own or trained), own or trained)
         if rows := [row for part, _ in datasets.values() for row in part]:
             tally, model = Tally(), open_folder(registry.folder(champion))
             for answer in model.predict([row.text for row in rows], [row.context for row in rows]):
