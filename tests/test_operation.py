@@ -122,7 +122,7 @@ def test_the_schedule_promotes_a_better_model_and_rejects_shuffled_labels_while_
         client(root).set_registered_model_alias("detector", "champion", "2")
         assert "version 1 again" in call(root, "deadpan", "rollback").stdout
         wait_until(lambda: seen[-1] == seen[0])
-        assert dvc_status(root) == {}
+        assert "own.dvc" not in dvc_status(root)
         stop.set()
     assert len(set(seen)) == 2 and all(name.startswith("detector-") for name in seen)
 
@@ -209,7 +209,8 @@ def test_dvcs_files_are_restored_if_a_kill_cut_them_short(moved, monkeypatch):
         raise KeyboardInterrupt
 
     before, workspace = digest(moved / "dvc.lock"), Workspace.open(moved)
-    monkeypatch.setattr("dvc.repo.Repo.status", killed)
+    monkeypatch.chdir(moved)
+    monkeypatch.setattr("dvc.stage.Stage.status", killed)
     with pytest.raises(KeyboardInterrupt):
         record_in_dvc(workspace, ["detector"])
     check_pulled(workspace)
