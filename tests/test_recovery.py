@@ -25,7 +25,7 @@ INTERVALS = {"detector": "detector.training", "policy_grpo": "policy.grpo"}
 
 @pytest.mark.parametrize("trial", range(int(os.environ.get("DEADPAN_KILLS", 1))))
 def test_a_run_killed_at_a_random_moment_ends_with_the_same_bytes(trained, tmp_path, trial):
-    """Tiny models train for a small part of a run, so every third kill waits for a checkpoint."""
+    """Each kill falls in its own tenth of the run. Little of that is training, so every third waits for a checkpoint."""
     root, rng, log = tmp_path / "w", random.Random(trial), tmp_path / "log"
     call(tmp_path, "deadpan", "init", "w")
     shutil.copy(trained / "params.yaml", root)
@@ -34,8 +34,11 @@ def test_a_run_killed_at_a_random_moment_ends_with_the_same_bytes(trained, tmp_p
         if trial % 3 == 0:
             wait_until(lambda: list(root.glob(f".deadpan/work/{step}-*/checkpoints/checkpoint-*/whole")), 300)
             time.sleep(rng.uniform(0, 0.3))
+        elif trial == 1:  # while the databases are made
+            time.sleep(rng.uniform(1, 6))
         else:
-            time.sleep(rng.uniform(0, (whole.end_time - whole.start_time) / 1000))
+            wait_until(lambda: "fetch: running" in log.read_text(), 300)
+            time.sleep((trial % 10 + rng.random()) / 10 * (whole.end_time - whole.start_time) / 1000)
         family, unfinished = psutil.Process(run.pid).children(recursive=True), run.poll() is None
         run.kill()
     assert unfinished and not psutil.wait_procs(family, timeout=30)[1]
