@@ -202,6 +202,27 @@ def test_retraining_waits_while_the_champions_benchmarks_cannot_be_reached(moved
     assert digest(moved / "models/detector") == before and read_json(moved / "deadpan.lock")["inbox"] == []
 
 
+def test_an_earlier_versions_harm_is_measured_against_the_champion_of_the_day(moved, tmp_path, monkeypatch):
+    from deadpan.operation import promotion
+
+    verdicts = [{"promoted": True, "reason": "Better."}, {"promoted": False, "harm": {"starter": "It falls."}}]
+    monkeypatch.setattr(promotion, "_judge", lambda *_: verdicts.pop(0))
+    better = shutil.copytree(moved / "models/detector", tmp_path / "better")
+    (better / "README.md").write_text("Another model.")
+    with open_run(Workspace.open(moved), "promote", frozenset()) as run:
+        assert promotion.consider(run, better) == {}
+        assert [promotion.consider(run, moved / "models/detector") for _ in range(2)] == [{"starter": "It falls."}] * 2
+    assert digest(moved / "models/champions/detector") == digest(better)
+
+
+def test_pruning_keeps_what_the_ablations_arms_start_from(moved, tmp_path):
+    store = moved / ".deadpan/store"
+    for name in ("ablation_stage_1_seed1-0", "prepare-0"):
+        (store / name / "data").mkdir(parents=True)
+    call(moved, "deadpan", "prune", "--days", "0", XDG_CACHE_HOME=str(tmp_path))
+    assert [path.name for path in store.glob("*-0")] == ["ablation_stage_1_seed1-0"]
+
+
 def test_dvcs_files_are_restored_if_a_kill_cut_them_short(moved, monkeypatch):
     def killed(*_, **__):
         for name in ("dvc.lock", "own.dvc"):

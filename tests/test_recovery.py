@@ -25,7 +25,7 @@ INTERVALS = {"detector": "detector.training", "policy_grpo": "policy.grpo"}
 
 @pytest.mark.parametrize("trial", range(int(os.environ.get("DEADPAN_KILLS", 1))))
 def test_a_run_killed_at_a_random_moment_ends_with_the_same_bytes(trained, tmp_path, trial):
-    """Each kill falls in its own tenth of the run. Little of that is training, so every third waits for a checkpoint."""
+    """Kills are spread over the run. Little of it is training, so every third waits for a checkpoint."""
     root, rng, log = tmp_path / "w", random.Random(trial), tmp_path / "log"
     call(tmp_path, "deadpan", "init", "w")
     shutil.copy(trained / "params.yaml", root)
