@@ -22,8 +22,8 @@ def prune(workspace: Workspace, days: float, dry_run: bool) -> Iterator[tuple[st
     root, state, before = workspace.root, workspace.state, time.time() - days * 86_400
     current = {receipt["key"] for receipt in Receipts(root).read()["steps"].values()}
     # A study's runs are hours of work each and take next to no room, so they stay, with what they start from.
-    bulky = [path for path in (state / "store").glob("*") if (path / "models").exists() or (path / "data").exists()]
-    bulky = [path for path in bulky if path.name.rpartition("-")[0] in STEPS]
+    stored = (path for step in STEPS for path in (state / "store").glob(f"{step}-*"))
+    bulky = [path for path in stored if (path / "models").exists() or (path / "data").exists()]
     for title, folders in {
         "checkpoints of unfinished steps": (state / "work").glob("[!.]*"),
         "stored results that are not current": [path for path in bulky if path.name not in current],

@@ -54,9 +54,8 @@ def flow_run(
         try:
             yield run
         except Exception:
-            with suppress(
-                DeadpanError, OSError
-            ):  # the steps that finished still count, but the first error is the one to show
+            # The steps that finished still count, but the first error is the one to show.
+            with suppress(DeadpanError, OSError):
                 _record(run, [])
             raise
         if name in STUDIES:
