@@ -106,12 +106,15 @@ def test_the_fingerprint_follows_contents_not_places(workspace, base, tmp_path, 
     def key(root=workspace):
         return fingerprint.fingerprint(fingerprint.ingredients(STEPS["grm_shared"], Workspace.open(root).params, root))
 
+    read, identify = [], fingerprint.identify
+    monkeypatch.setattr(fingerprint, "identify", lambda *base: read.append(base) or identify(*base))
     keys = [key()]
     assert key(shutil.copytree(workspace, tmp_path / "copy", symlinks=True)) == keys[0]
     for changed in (workspace / "data/pairs/train.jsonl", tmp_path / "code/prompts/judge.py", model / "config.json"):
         changed.write_text(changed.read_text() + "\n")
         keys.append(key())
     assert len(set(keys)) == 4
+    assert len(read) == 2  # the model's folder: at first, and after it changed
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from deadpan.config.params import Params
 from deadpan.config.synthesis import Llm
 from deadpan.digests import digest, digest_of
 from deadpan.errors import DeadpanError
-from deadpan.hub import identify
+from deadpan.hub import identify, locate
 from deadpan.pipeline.steps import Step
 
 PACKAGE = Path(__file__).parents[1]
@@ -78,6 +78,17 @@ def _revisions(settings: dict[str, Any], params: Params) -> Iterator[tuple[str, 
             continue
         for number, model in enumerate(value if isinstance(value, list) else [value]):
             if isinstance(model, Base):
-                yield key, identify(model.name, model.revision)
+                yield key, _identity(model.name, model.revision)
             elif isinstance(model, Llm) and model.provider in local:
-                yield f"{key}.{number}", identify(model.model, None)
+                yield f"{key}.{number}", _identity(model.model, None)
+
+
+def _identity(name: str, revision: str | None) -> str:
+    """A model folder can hold tens of GB, so a process reads it again only after a file in it has changed."""
+    files = {file: file.stat() for file in locate(name, revision).rglob("*")}
+    return _identity_at(name, revision, frozenset((file, at.st_size, at.st_ctime_ns) for file, at in files.items()))
+
+
+@cache
+def _identity_at(name: str, revision: str | None, _state: frozenset[tuple[Path, int, int]]) -> str:
+    return identify(name, revision)
