@@ -14,7 +14,7 @@ from deadpan.config.params import Lora
 from deadpan.errors import DeadpanError
 from deadpan.llm.decoding import Sampling, _draw, autocast, sample
 from deadpan.llm.kernels import dense_attention, fused_attention
-from deadpan.llm.loading import load_base, load_weights, with_frozen_adapters, with_new_adapter
+from deadpan.llm.loading import device, load_base, load_weights, with_frozen_adapters, with_new_adapter
 from deadpan.llm.supervised import weighted_loss
 from deadpan.llm.tokens import chat_frame, distinct_first_tokens, encode
 
@@ -69,7 +69,7 @@ def test_sampling_in_bfloat16_follows_the_adapter_as_it_changes(base):
     for _ in range(2):
         ((continuation,),) = sample(model, PROMPTS[:1], Sampling(1, 1, 0, [], 1, watch=range(200)))
         with autocast(model):
-            expected = model(input_ids=torch.tensor(PROMPTS[:1])).logits[0, -1, :200].float()
+            expected = model(input_ids=torch.tensor(PROMPTS[:1], device=device())).logits[0, -1, :200].float().cpu()
         torch.testing.assert_close(continuation.watched_TW[0], expected, atol=0.2, rtol=0.02)
         found.append(expected)
         for name, weight in model.named_parameters():
@@ -79,7 +79,8 @@ def test_sampling_in_bfloat16_follows_the_adapter_as_it_changes(base):
 
 
 def test_the_gpus_attention_is_the_cpus():
-    query, key, value, bias = map(torch.randn, [(2, 6, 3, 8), (2, 2, 5, 8), (2, 2, 5, 8), (2, 1, 3, 5)])
+    shapes = [(2, 6, 3, 8), (2, 2, 5, 8), (2, 2, 5, 8), (2, 1, 3, 5)]
+    query, key, value, bias = (torch.randn(shape, device=device()) for shape in shapes)
     torch.testing.assert_close(*(how(query, key, value, bias, 0.3) for how in (fused_attention, dense_attention)))
 
 
@@ -99,11 +100,12 @@ def test_our_layers_give_the_loss_and_gradient_of_stock_peft(base, tmp_path):
             torch.nn.init.normal_(weight, std=0.1)
     ours.save_pretrained(tmp_path)
     stock = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(base.name), tmp_path, is_trainable=True)
-    ids = torch.randint(3, 500, (2, 12))
-    weights = (torch.arange(11) >= 4).float().expand(2, 11)
+    stock.to(device())
+    ids, in_prompt = torch.randint(3, 500, (2, 12), device=device()), torch.arange(12, device=device()) < 5
+    weights = (~in_prompt[1:]).float().expand(2, 11)
 
     loss = weighted_loss(ours, ids[:, :-1], ids[:, 1:], weights)
-    expected = stock(input_ids=ids, labels=ids.masked_fill(torch.arange(12) < 5, -100))
+    expected = stock(input_ids=ids, labels=ids.masked_fill(in_prompt, -100))
     (loss + expected.loss).backward()
     torch.testing.assert_close(loss, expected.loss)
     for mine, theirs in zip(ours.parameters(), stock.parameters(), strict=True):

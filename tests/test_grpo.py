@@ -9,7 +9,7 @@ from transformers import AutoModelForCausalLM, TrainerCallback
 
 from deadpan.config.params import Grpo
 from deadpan.llm.grpo import grpo_trainer, learning_signal
-from deadpan.llm.loading import load_base, load_tokenizer
+from deadpan.llm.loading import device, load_base, load_tokenizer
 from deadpan.llm.ranks import rank
 from deadpan.llm.training import run_trainer
 from deadpan.pipeline.worker import call_apart
@@ -36,7 +36,7 @@ def trainable(model):
 
 def loss_of_equations_1_to_3(policy, reference, prompt, completions, rewards):
     def log_probabilities(model, completion):
-        logits = model(input_ids=torch.tensor([prompt + completion])).logits[0, len(prompt) - 1 : -1]
+        logits = model(input_ids=torch.tensor([prompt + completion], device=device())).logits[0, len(prompt) - 1 : -1]
         return (logits / SETTINGS.temperature).log_softmax(-1)[range(len(completion)), completion]
 
     advantages = (rewards - rewards.mean()) / rewards.std()
@@ -52,7 +52,7 @@ def loss_of_equations_1_to_3(policy, reference, prompt, completions, rewards):
 def test_every_gradient_is_that_of_equations_1_to_3_against_the_starting_model(base, journal, tuning):
     model = random_adapter(base) if tuning == "lora" else load_base(base)
     reference = copy.deepcopy(model) if tuning == "lora" else AutoModelForCausalLM.from_pretrained(base.name)
-    policy, seen, errors = copy.deepcopy(reference), {}, []
+    policy, seen, errors = copy.deepcopy(reference.to(device())), {}, []
 
     def reward(step, numbers, completions):
         seen["rewards"] = torch.tensor(by_length(step, numbers, completions)[0])
@@ -83,7 +83,7 @@ def test_log_probabilities_of_mixed_prompts_match_stock_trl(base, journal):
     from trl import GRPOTrainer
 
     trainer = trainer_for(random_adapter(base), base, journal)
-    ids = torch.tensor([[0, 5, 6, 7, 8, 9], [4, 5, 6, 9, 0, 0], [0, 5, 6, 10, 11, 0]])
+    ids = torch.tensor([[0, 5, 6, 7, 8, 9], [4, 5, 6, 9, 0, 0], [0, 5, 6, 10, 11, 0]], device=device())
     arguments = (trainer.model, ids, (ids != 0).long(), 3)
     ours = trainer._get_per_token_logps_and_entropies(*arguments, compute_entropy=True)
     stock = GRPOTrainer._get_per_token_logps_and_entropies(trainer, *arguments, compute_entropy=True)
@@ -156,9 +156,9 @@ def test_two_processes_give_the_update_of_one(base, tmp_path, monkeypatch, promp
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     arguments = {"base": base, "prompts_per_step": prompts_per_step}
-    train_and_save(**arguments, out=tmp_path / "one.pt", journal=MemoryJournal(tmp_path / "one"))
-    journal = MemoryJournal(tmp_path / "two")
-    metrics = call_apart("test_grpo:train_and_save", arguments | {"out": tmp_path / "two.pt"}, journal, [], ranks=2)
-    one, two = torch.load(tmp_path / "one.pt"), torch.load(tmp_path / "two.pt")
+    for ranks in (1, 2):  # both without GPUs, whose random numbers differ from a CPU's
+        journal, out = MemoryJournal(tmp_path / str(ranks)), tmp_path / f"{ranks}.pt"
+        metrics = call_apart("test_grpo:train_and_save", arguments | {"out": out}, journal, [], ranks)
+    one, two = torch.load(tmp_path / "1.pt"), torch.load(tmp_path / "2.pt")
     assert metrics["ranks"] == 2 and [step for step, _ in journal.series] == [1, 2]
     assert (one - two).norm() / one.norm() < 1e-4

@@ -21,6 +21,8 @@ for _name, _value in {
     "ORT_DISABLE_TELEMETRY": "1",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    # On an H100 or later, PyTorch prefers cuDNN's attention, which compiles for each new length: for us, every token.
+    "TORCH_CUDNN_SDPA_DEPRIORITIZED": "1",
 }.items():
     os.environ.setdefault(_name, _value)
 
