@@ -6,8 +6,6 @@ memory, and they take turns. Each first step warms up and is not timed. Gradient
 second step, when the KL term has one too.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import multiprocessing

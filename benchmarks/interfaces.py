@@ -3,8 +3,6 @@
 Commands and flows are timed from a cold process, in a copy of the workspace. Python, HTTP and pyfunc leave out loading.
 """
 
-from __future__ import annotations
-
 import argparse
 import csv
 import json

@@ -5,8 +5,6 @@ and accuracy come from more pairs, against two full runs with different seeds. l
 and the `benchmarks` extra. It is timed in two ways, through our HTTP path and in one pass, and the faster counts.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import shutil

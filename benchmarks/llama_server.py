@@ -1,7 +1,5 @@
 """Serve a SmolLM2 model with llama.cpp's `llama-server`, which must be on PATH. Needs the `benchmarks` extra."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -3,8 +3,6 @@
 Give it bases from `random_base.py`, which hardly ever stop early. With `--limit`, PyTorch acts as on a smaller GPU.
 """
 
-from __future__ import annotations
-
 import argparse
 import gc
 import json

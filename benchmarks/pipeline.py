@@ -4,8 +4,6 @@ It runs the workspace's settings from nothing in a scratch workspace, and then a
 started before the clock. Registering the two models counts as overhead.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import shutil

@@ -1,7 +1,5 @@
 """The plain recipe for Eq. 6, on stock transformers and PEFT: `generate` K judgements, then a scoring pass."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 

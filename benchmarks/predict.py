@@ -4,8 +4,6 @@ Each side reads the same CSV, scores it and writes a CSV. Loading the model is o
 cut into rounds, and the sides take turns in each. A peer's batch size is its best on a separate sample.
 """
 
-from __future__ import annotations
-
 import argparse
 import csv
 import json

@@ -1,7 +1,5 @@
 """Write a base model with a published model's dimensions and random weights, for timings and memory alone."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 

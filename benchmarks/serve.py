@@ -3,8 +3,6 @@
 The clients share the machine with the server, so they speak HTTP over bare sockets, which costs least.
 """
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 import json

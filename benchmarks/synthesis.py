@@ -3,8 +3,6 @@
 The ideal is the concurrency over the latency. The bare SDK sends as many calls, and builds, stores and parses nothing.
 """
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 import json

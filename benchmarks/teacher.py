@@ -3,8 +3,6 @@
 Such a model checks the machinery against a real server. It is far too small to write data worth training on.
 """
 
-from __future__ import annotations
-
 import argparse
 import random
 import tempfile

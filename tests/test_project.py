@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from annotationlib import Format
 from importlib import import_module
 from pathlib import Path
 
@@ -58,7 +59,8 @@ def test_each_function_takes_exactly_what_its_step_declares():
             *step.servers,
             "journal",
         ]
-        assert sorted(inspect.signature(function).parameters) == sorted(declared), step.name
+        taken = inspect.signature(function, annotation_format=Format.STRING).parameters
+        assert sorted(taken) == sorted(declared), step.name
 
 
 def test_every_setting_reaches_a_step_and_is_documented():

@@ -1,7 +1,5 @@
 """Explainable sarcasm detection: `deadpan.load(folder).predict(texts)`."""
 
-from __future__ import annotations
-
 import os
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """The `deadpan` command's arguments. Each subcommand's module is imported only when it runs."""
 
-from __future__ import annotations
-
 import argparse
 import io
 import os

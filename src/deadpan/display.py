@@ -1,7 +1,5 @@
 """Figures and texts as they are shown to a person."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """How the scores that a model gives in use are spread, beside its scores on dev. Only counts are kept, never a text."""
 
-from __future__ import annotations
-
 import json
 import math
 import time

@@ -1,7 +1,5 @@
 """A detector's verdicts, with a reasoner's three-part reasoning for the texts that it flags."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

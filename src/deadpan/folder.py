@@ -1,7 +1,5 @@
 """A model folder: `deadpan.json`, a model card, and the trained weights. It can be moved anywhere."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Sequence
@@ -84,7 +82,7 @@ def read_manifest(folder: Path) -> Manifest:
         if fields["format"] > FORMAT:
             raise DeadpanError(f"{folder} has format {fields['format']}, from a later release. Upgrade deadpan.")
         manifest = Manifest.model_validate(fields)
-    except (ValueError, KeyError, TypeError, ValidationError):
+    except ValueError, KeyError, TypeError, ValidationError:
         raise DeadpanError(f"{folder / MANIFEST} is damaged. Copy the folder again, or run `deadpan run`.") from None
     if _digest(folder / WEIGHTS) != manifest.version:
         raise DeadpanError(f"{folder / WEIGHTS} is missing or damaged. Copy the folder again, or run `deadpan run`.")

@@ -1,7 +1,5 @@
 """Find a base model's files: in a folder, or at one revision on the Hugging Face Hub."""
 
-from __future__ import annotations
-
 from functools import cache
 from pathlib import Path
 

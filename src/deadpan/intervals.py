@@ -1,7 +1,5 @@
 """95% intervals, as `{value, low, high}`."""
 
-from __future__ import annotations
-
 import numpy as np
 
 RESAMPLES = 2000

@@ -1,7 +1,5 @@
 """Open a model folder as the kind of model that it holds."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from deadpan.errors import DeadpanError

@@ -1,7 +1,5 @@
 """Classification metrics with bootstrap intervals. A missing prediction counts as the wrong label."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """From what a user calls a model to the model itself."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import tempfile

@@ -1,7 +1,5 @@
 """The preprocessing that every text gets. Model folders know it as `tidy-1`, so a changed one needs a new name."""
 
-from __future__ import annotations
-
 import html
 import re
 

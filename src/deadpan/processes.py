@@ -4,8 +4,6 @@ Each runs under this module as a script. That holds the other end of a pipe, and
 when the pipe closes.
 """
 
-from __future__ import annotations
-
 import fcntl
 import os
 import signal

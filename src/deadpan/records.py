@@ -1,7 +1,5 @@
 """The frozen records that pass between modules, and their JSON files."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Iterable, Iterator

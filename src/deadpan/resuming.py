@@ -1,18 +1,14 @@
 """Long inference in chunks that survive a kill."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
 
 from deadpan.records import Journal, read_json, replace_json
 
-Item = TypeVar("Item")
 
-
-def map_chunks(
+def map_chunks[Item](
     work: Callable[[Sequence[Item], int], list[Any]], items: Sequence[Item], size: int, name: str, journal: Journal
 ) -> list[Any]:
     """Join `work(chunk, offset)` over all chunks, as JSON values. A chunk that finished before is not repeated."""

@@ -1,7 +1,5 @@
 """The names that the planning of experiments, their steps and their report share."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

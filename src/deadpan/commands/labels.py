@@ -1,7 +1,5 @@
 """`train` and `evaluate`: the commands that take a file with the user's own labels."""
 
-from __future__ import annotations
-
 import json
 import sys
 from argparse import Namespace

@@ -1,7 +1,5 @@
 """`up`, `status`, `promote`, `rollback` and `prune`."""
 
-from __future__ import annotations
-
 import json
 from argparse import Namespace
 from collections.abc import Mapping

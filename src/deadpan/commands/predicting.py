@@ -1,7 +1,5 @@
 """`predict` and `serve`."""
 
-from __future__ import annotations
-
 import json
 import sys
 import tempfile

@@ -1,7 +1,5 @@
 """`estimate` and `review`."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from pathlib import Path
 

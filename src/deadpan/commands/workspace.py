@@ -1,7 +1,5 @@
 """`init`, `run`, `data`, `step`, `ui` and `report`."""
 
-from __future__ import annotations
-
 import os
 import sys
 from argparse import Namespace

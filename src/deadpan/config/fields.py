@@ -1,7 +1,5 @@
 """The kinds of value that every part of the settings uses."""
 
-from __future__ import annotations
-
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field

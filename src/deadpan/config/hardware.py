@@ -1,7 +1,5 @@
 """Which GPUs each role gets. None of this is in a step's fingerprint."""
 
-from __future__ import annotations
-
 from itertools import combinations
 from typing import Literal, Self
 

@@ -1,7 +1,5 @@
 """The settings of unattended running. None of them is in a step's fingerprint."""
 
-from __future__ import annotations
-
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 

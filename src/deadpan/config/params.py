@@ -1,7 +1,5 @@
 """The whole of `params.yaml`, with the settings of the data and the models."""
 
-from __future__ import annotations
-
 import difflib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args

@@ -1,7 +1,5 @@
 """The settings of data synthesis: how LLMs are reached, which one plays each role, and what they write."""
 
-from __future__ import annotations
-
 import re
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit

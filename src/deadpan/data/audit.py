@@ -1,7 +1,5 @@
 """What shortcuts score on a dataset, as distributed and as prepared. None of them reads what a text means."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence

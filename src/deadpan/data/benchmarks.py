@@ -1,7 +1,5 @@
 """Read each dataset exactly as distributed. An id is a row's place in its pinned file, so it never changes."""
 
-from __future__ import annotations
-
 import csv
 import json
 import zipfile

@@ -1,7 +1,5 @@
 """Remove the marks by which a benchmark's texts were collected, and define when two texts are the same."""
 
-from __future__ import annotations
-
 import html
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """The gate's suite for prepared examples."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd

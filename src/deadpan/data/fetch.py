@@ -1,7 +1,5 @@
 """Download the benchmarks' pinned files and verify each against the manifest's SHA-256."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Sequence

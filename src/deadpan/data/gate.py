@@ -1,7 +1,5 @@
 """Great Expectations as a gate: bad rows are quarantined with their reasons, and a bad table stops the flow."""
 
-from __future__ import annotations
-
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Mapping

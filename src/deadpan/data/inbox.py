@@ -4,8 +4,6 @@ A later row is held out only if it is like no earlier row. Otherwise it goes to 
 it if it is like a held-out one.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Remove duplicates, and every row that would show a model part of a held-out split of any dataset."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence

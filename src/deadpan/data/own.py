@@ -1,7 +1,5 @@
 """What a user's labelled rows need before they are split, and how a model remembers which of them it has seen."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """From raw files to gated, leak-free splits and their audit."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace

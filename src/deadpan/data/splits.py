@@ -1,7 +1,5 @@
 """Cut a dataset into train, dev, select and test by group. No seed is involved: the split is made once."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Adapt a detector to one user's labelled file, and measure it on held-out rows before and after."""
 
-from __future__ import annotations
-
 import math
 import random
 import shutil

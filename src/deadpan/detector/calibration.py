@@ -1,7 +1,5 @@
 """Fit the probability scale, the one threshold and the penalty for long texts on dev. Each dataset counts equally."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

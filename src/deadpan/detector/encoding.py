@@ -1,7 +1,5 @@
 """How a text and its earlier turns become the encoder's input. These settings travel in the model folder."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path

@@ -5,8 +5,6 @@ B windows end to end. For attention, `grid` (B x T) gathers them into rows and `
 `shares` (B x N) averages each window's text.
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the detector trains on: rows and their counterfactual twins (as in RedSD), varied so that shortcuts fail."""
 
-from __future__ import annotations
-
 import random
 import re
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Prediction with the detector, in ONNX Runtime. It needs neither PyTorch nor the base model."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Iterator, Sequence

@@ -4,8 +4,6 @@ The last layer runs for one token only, the mean of the text's, and the span hea
 learns as fast as mean pooling, which beats the usual first token, and it saves most of a layer.
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A model's predictions for labelled rows, and their metrics."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Train one encoder jointly on several datasets, export it, and calibrate it on their dev splits."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Mapping, Sequence
 from pathlib import Path

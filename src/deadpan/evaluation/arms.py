@@ -3,8 +3,6 @@
 An arm is a prepared dataset, a dataset's edition as distributed, or one of RedSD's Table 8.
 """
 
-from __future__ import annotations
-
 import random
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Score the detector on every prepared dataset: verdicts, calibration, spans, devices, and its reliance on context."""
 
-from __future__ import annotations
-
 import random
 import re
 from collections import Counter
@@ -62,8 +60,8 @@ def _explanations(detector: Detector, rows: Sequence[Example], train: Path) -> d
     commonest = {(row.id, device) for row in marked for device, _ in seen.most_common(1)}
     return {
         "explained": len(marked),
-        "span_f1": fmean(map(word_f1, segments, [answer.evidence or "" for answer in answers])),
-        "span_f1_whole_turn": fmean(map(word_f1, segments, [row.text for row in marked])),
+        "span_f1": fmean(map(word_f1, segments, [answer.evidence or "" for answer in answers], strict=True)),
+        "span_f1_whole_turn": fmean(map(word_f1, segments, [row.text for row in marked], strict=True)),
         "device_f1": _f1(Counter(true), Counter(named)),
         "device_f1_commonest": _f1(Counter(true), Counter(commonest)),
     }

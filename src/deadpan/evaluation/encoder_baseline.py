@@ -3,8 +3,6 @@
 Unlike RedSD, which does not say how it pads, each batch holds texts of like lengths.
 """
 
-from __future__ import annotations
-
 import random
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """From stored predictions to the figures of the experiments and the ablation. Nothing here runs a model."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path

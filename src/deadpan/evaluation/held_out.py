@@ -1,7 +1,5 @@
 """The rows that systems are scored on, and the file that their predictions are stored in."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any

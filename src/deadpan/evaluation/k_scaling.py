@@ -1,7 +1,5 @@
 """Gather the three reward models' curves into one file and one plot (Sarcasm-R1, Figure 4)."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from matplotlib.figure import Figure

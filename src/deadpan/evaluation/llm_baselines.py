@@ -1,7 +1,5 @@
 """Sarcasm-R1's Table 2 baselines that are no encoders: the majority class, and LLMs prompted or fine-tuned."""
 
-from __future__ import annotations
-
 import random
 from collections import Counter
 from collections.abc import Sequence

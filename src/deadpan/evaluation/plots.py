@@ -1,7 +1,5 @@
 """The plots of the experiments and the ablation."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean

@@ -3,8 +3,6 @@
 Stage 1 has no judges, so each seed runs it once and every arm resumes from its checkpoint, optimiser and all.
 """
 
-from __future__ import annotations
-
 import shutil
 from collections.abc import Sequence
 from pathlib import Path

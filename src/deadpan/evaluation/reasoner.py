@@ -1,7 +1,5 @@
 """Score a reasoner on every prepared dataset, and store each prediction."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 

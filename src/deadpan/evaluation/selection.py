@@ -3,8 +3,6 @@
 Each test is a paired permutation test of macro-F1: it swaps the two models' answers at random, row by row.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

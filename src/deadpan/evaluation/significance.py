@@ -1,7 +1,5 @@
 """Paired tests across seeds. Sarcasm-R1 does not name the test of its Table 4; its figures are a paired t-test's."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Token ids of a reward model's prompts and lessons. Training and voting share them, so they cannot drift apart."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any

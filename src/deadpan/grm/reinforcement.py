@@ -1,7 +1,5 @@
 """Rule-based GRPO for a reward model (Sarcasm-R1, section 3.2): a format reward and an outcome reward."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING

@@ -3,8 +3,6 @@
 The largest K is sampled once and cut into smaller ballots. At K = 1 every vote, in either order, is a ballot.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

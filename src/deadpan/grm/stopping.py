@@ -1,7 +1,5 @@
 """When a comparison needs no more votes. It is won if its K votes, each from 0 to 1, sum to more than K / 2."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -4,8 +4,6 @@ Four additions teach a small model to read the text, and settings turn each off:
 that the three adapters share, more weight on the deciding tokens, and a loss on the reasonings' own tokens.
 """
 
-from __future__ import annotations
-
 import random
 from collections.abc import Sequence
 from pathlib import Path

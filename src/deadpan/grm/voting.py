@@ -3,8 +3,6 @@
 Unlike the paper, half the votes swap the order, and voting can stop early.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -4,8 +4,6 @@ A prompt and its continuations share one row of the cache, as a tree: a token se
 The model's linear layers get only live tokens, so padding and finished branches cost next to nothing.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import takewhile

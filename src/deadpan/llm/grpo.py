@@ -1,7 +1,5 @@
 """GRPO (Sarcasm-R1, Eq. 1-3) on TRL's trainer, with each prompt encoded once for its group."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence

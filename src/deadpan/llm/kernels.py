@@ -1,7 +1,5 @@
 """Savings on what a small model spends outside its matrix products: LoRA, attention and page faults."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 import platform

@@ -1,7 +1,5 @@
 """Load a causal language model and its adapters at the best precision that the machine has."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """Proof that a server runs a folder's own weights. One that drops an adapter answers as its base, just as fluently."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Training in several processes at once. With one, each of these does the plain thing."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch.distributed as distributed

@@ -1,17 +1,14 @@
 """A model behind an OpenAI-compatible completions endpoint, such as vLLM's. Prompts go as token ids."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from deadpan.config.synthesis import Provider
 from deadpan.errors import DeadpanError
 from deadpan.llm.client.messages import Failure
 
-Result = TypeVar("Result")
 TOP = 20  # the most log-probabilities that vLLM gives by default
 
 
@@ -39,7 +36,7 @@ class Served:
         options = {"max_tokens": 1, "temperature": 0, "logprobs": TOP, "return_tokens_as_token_ids": True}
         return self._ask([{"prompt": ids, **options} for ids in prompts], _likeliest)
 
-    def _ask(self, bodies: Sequence[dict[str, Any]], read: Callable[[Any], Result]) -> list[Result]:
+    def _ask[Result](self, bodies: Sequence[dict[str, Any]], read: Callable[[Any], Result]) -> list[Result]:
         from deadpan.llm.client.line import Line
 
         async def everything() -> list[Result]:

@@ -4,8 +4,6 @@ A small model's decoding step is mostly the cost of calling operations. Here lay
 as are their adapters, which stay unmerged.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary

@@ -1,7 +1,5 @@
 """Supervised fine-tuning with a weight on each target token (Sarcasm-R1, Eq. 4)."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass

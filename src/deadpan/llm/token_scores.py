@@ -1,7 +1,5 @@
 """Log-probabilities from logits, a few rows at a time."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

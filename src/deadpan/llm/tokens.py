@@ -1,7 +1,5 @@
 """Turn text into token ids such that a user's text can never become a control token."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,11 +1,9 @@
 """What supervised training and GRPO share: trainer settings, progress, resuming, and proof that weights moved."""
 
-from __future__ import annotations
-
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import torch
 from tqdm import tqdm
@@ -21,7 +19,6 @@ if TYPE_CHECKING:
     from deadpan.config.fields import Precision
     from deadpan.config.params import Optimiser
 
-Item = TypeVar("Item")
 _WHOLE = "whole"  # marks a checkpoint whose files were all written
 
 
@@ -58,7 +55,9 @@ def encoder_arguments(
     return on_one_device(TrainingArguments(**options, per_device_train_batch_size=1, weight_decay=0.01))
 
 
-def like_lengths(items: Sequence[Item], size: int, length: Callable[[Item], int], run: int = 0) -> list[list[Item]]:
+def like_lengths[Item](
+    items: Sequence[Item], size: int, length: Callable[[Item], int], run: int = 0
+) -> list[list[Item]]:
     """Batches that need little padding. Items are sorted within each `run` of batches, or else all together."""
     span = size * run or max(1, len(items))
     runs = (sorted(items[start : start + span], key=length) for start in range(0, len(items), span))

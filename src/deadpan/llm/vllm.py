@@ -1,7 +1,5 @@
 """Start `vllm serve` on loopback, wait for it, and always stop it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager

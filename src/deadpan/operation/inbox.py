@@ -3,8 +3,6 @@
 A file is always in exactly one of three folders, and moves by a rename, so a kill loses none.
 """
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """Register a model, and decide once whether it takes the champion's place."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from pathlib import Path

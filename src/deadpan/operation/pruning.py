@@ -1,7 +1,5 @@
 """Free disk space. Never a current result, a champion past or present, a user's file or a paid reply."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import time

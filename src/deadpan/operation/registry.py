@@ -1,7 +1,5 @@
 """Models in MLflow's registry, under the names `detector` and `reasoner`. The alias `champion` marks the one in use."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

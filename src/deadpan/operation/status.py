@@ -1,7 +1,5 @@
 """What `deadpan status` shows."""
 
-from __future__ import annotations
-
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any

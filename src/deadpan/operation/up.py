@@ -1,7 +1,5 @@
 """`deadpan up`: the Prefect server, the deployments and the MLflow UI, on loopback, until this process ends."""
 
-from __future__ import annotations
-
 import os
 import signal
 import socket
@@ -23,7 +21,7 @@ def up(workspace: Workspace, prefect_port: int, mlflow_port: int) -> None:
     for name, port, needed in (("prefect", prefect_port, own_prefect), ("mlflow", mlflow_port, own_mlflow)):
         try:
             socket.create_server(("127.0.0.1", port if needed else 0)).close()
-        except (OSError, OverflowError):
+        except OSError, OverflowError:
             raise DeadpanError(
                 f"Port {port} cannot be used. Stop what has it, or give --{name}-port another."
             ) from None

@@ -1,7 +1,5 @@
 """Reach a Dask scheduler through prefect-dask."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,7 +22,7 @@ def dask_runner(address: str) -> Iterator[Any]:
     with runner:
         try:
             runner.client  # noqa: B018 (it connects)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise DeadpanError(
                 "No Dask scheduler answers at DASK_SCHEDULER_ADDRESS. Start it, or unset that."
             ) from None

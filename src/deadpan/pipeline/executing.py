@@ -1,7 +1,5 @@
 """Call a step's function and store its outputs, in the flow's process or on a worker that shares its storage."""
 
-from __future__ import annotations
-
 import gc
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """What a step's result depends on: its settings, its inputs' contents, its code and prompts, and its base model."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 from functools import cache

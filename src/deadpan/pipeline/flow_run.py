@@ -1,7 +1,5 @@
 """What the flows in a workspace call. Those files are copies that outlive upgrades, so this interface stays stable."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress

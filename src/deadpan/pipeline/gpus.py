@@ -3,8 +3,6 @@
 A loan is a file lock that the job's processes inherit. It holds across workspaces, and ends when the last of them does.
 """
 
-from __future__ import annotations
-
 import math
 import os
 import shutil

@@ -1,7 +1,5 @@
 """Start one of the workspace's own flows."""
 
-from __future__ import annotations
-
 import logging
 import sys
 from importlib import import_module

@@ -1,7 +1,5 @@
 """Run a step on the GPUs that `hardware` gives its role, with any vLLM servers that it needs beside it."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack

@@ -1,7 +1,5 @@
 """The Prefect server of a workspace: the one at PREFECT_API_URL, that of `deadpan up`, or one for this run alone."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import sys
@@ -73,5 +71,5 @@ def _serving(port: int, lasting: bool, log: Path, lock: int) -> Iterator[Callabl
 def _check_server() -> None:
     try:
         httpx.get(f"{os.environ[URL].rstrip('/')}/health", timeout=10)
-    except (httpx.HTTPError, httpx.InvalidURL):
+    except httpx.HTTPError, httpx.InvalidURL:
         raise DeadpanError(f"No Prefect server answers at {URL}. Start it, or unset that variable.") from None

@@ -3,8 +3,6 @@
 It is committed beside `dvc.lock`. That is how a clone knows that the models it has pulled need no training.
 """
 
-from __future__ import annotations
-
 import threading
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +24,7 @@ class Receipts:
             found: dict[str, Any] = read_json(self.path) if self.path.exists() else {"format": FORMAT}
             if found["format"] == FORMAT:
                 return {"steps": {}, "inbox": [], **found}
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             raise DeadpanError(f"{self.path} is damaged. Restore it from git, or delete it.") from None
         raise DeadpanError(f"{self.path} is from a later release. Upgrade deadpan.")
 

@@ -1,7 +1,5 @@
 """Run one step: from the store if its fingerprint is there, and otherwise for real. Prefect and DVC both call this."""
 
-from __future__ import annotations
-
 import os
 import traceback
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The step table as DVC stages."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

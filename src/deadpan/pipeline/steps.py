@@ -3,8 +3,6 @@
 A step's function gets only what its entry declares, as keyword arguments, so its fingerprint cannot miss an input.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Finished results by fingerprint, outside DVC's outputs, so that going back to old settings trains nothing."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections.abc import Iterable
@@ -39,7 +37,7 @@ class Entry:
         try:
             result = self.result()
             whole = all(digest(self.folder / path) == expected for path, expected in result.digests.items())
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return None
         return result if whole and not result.metrics.get("provisional") else None
 

@@ -3,8 +3,6 @@
 A step's fingerprint holds its own arm and seed and not the lists, so adding to those reruns nothing.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """What a flow prints when it ends: results, warnings, where things are, and what to try next."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from pathlib import Path

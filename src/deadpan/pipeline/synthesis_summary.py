@@ -1,7 +1,5 @@
 """What a flow prints about synthesis: the funnels, Sarcasm-R1's Table 1 and RedSD's Table 4."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from pathlib import Path

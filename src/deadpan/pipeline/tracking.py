@@ -1,7 +1,5 @@
 """MLflow runs: a parent for each flow and a child for each step."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterable, Iterator, Mapping

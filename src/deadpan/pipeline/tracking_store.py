@@ -3,8 +3,6 @@
 MLflow records artifact locations as absolute URIs. When the workspace has moved, they are rewritten on first use.
 """
 
-from __future__ import annotations
-
 import logging
 import os
 import sqlite3

@@ -1,7 +1,5 @@
 """Make work done through Prefect count for DVC, and version and push the user's own files."""
 
-from __future__ import annotations
-
 import logging
 import re
 import shutil
@@ -115,7 +113,7 @@ def _versioned(root: Path) -> dict[str, Any]:
     try:
         outs = yaml.safe_load((root / _OWN_VERSION).read_bytes())["outs"] if (root / _OWN_VERSION).exists() else []
         return {out["path"]: out for out in outs}
-    except (yaml.YAMLError, TypeError, LookupError):
+    except yaml.YAMLError, TypeError, LookupError:
         raise DeadpanError(f"{_OWN_VERSION} is damaged. Restore it from git, or delete it.") from None
 
 

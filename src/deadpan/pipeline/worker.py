@@ -1,7 +1,5 @@
 """Call a step's function in processes of its own, one for each GPU, and relay what it reports."""
 
-from __future__ import annotations
-
 import json
 import os
 import pickle

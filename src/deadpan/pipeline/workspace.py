@@ -1,7 +1,5 @@
 """A workspace: the folder that holds `params.yaml`, the flows, and all that they produce."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

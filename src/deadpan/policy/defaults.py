@@ -3,8 +3,6 @@
 The paper does not define the default. It is the row's stored reasoning, or else a frozen sample of the start.
 """
 
-from __future__ import annotations
-
 import random
 from collections.abc import Collection, Sequence
 from dataclasses import replace

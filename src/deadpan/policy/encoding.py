@@ -1,7 +1,5 @@
 """How a text becomes the policy's prompt. These settings travel in the model folder."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 

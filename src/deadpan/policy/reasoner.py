@@ -1,7 +1,5 @@
 """Prediction with a trained policy: three reasonings, then a verdict."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from pathlib import Path

@@ -4,8 +4,6 @@ The paper leaves a malformed reply's other rewards open. Here it loses every dim
 otherwise breaking the format would pay better than reasoning badly.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate

@@ -3,8 +3,6 @@
 The paper has none, but a small model never finds the format without it.
 """
 
-from __future__ import annotations
-
 import random
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

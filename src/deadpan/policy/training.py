@@ -1,7 +1,5 @@
 """Train the policy through all three reward stages in one trainer, so that the KL reference never moves."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass

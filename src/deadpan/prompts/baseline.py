@@ -1,7 +1,5 @@
 """What an LLM baseline is asked, and how its answer is read. Neither paper gives these prompts."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -3,8 +3,6 @@
 The prompt is plain text, not a chat: the models are fine-tuned on it, so it works with any base, and it is shorter.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

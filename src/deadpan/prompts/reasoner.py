@@ -3,8 +3,6 @@
 One strict parser serves both the format reward and prediction.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What RedSD's writer and critic read and write (its sections 3.2 and 3.3, and Table 4)."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -108,7 +106,7 @@ def parse_flags(label: int, reply: str) -> list[str] | None:
 def parse_rating(reply: str) -> dict[str, int] | None:
     if not (found := fields(reply, "sarcastic", "plausibility", "adequacy")):
         return None
-    sarcastic, plausibility, adequacy = map(choice, found, (_ANSWERS, _GRADES, _GRADES))
+    sarcastic, plausibility, adequacy = map(choice, found, (_ANSWERS, _GRADES, _GRADES), strict=True)
     if sarcastic is None or plausibility is None or adequacy is None:
         return None
     return {"sarcastic": sarcastic, "plausibility": plausibility + 1, "adequacy": adequacy + 1}

@@ -1,7 +1,5 @@
 """How a dialogue is shown to an LLM, and how the tagged fields of its reply are read."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

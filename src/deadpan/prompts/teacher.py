@@ -3,8 +3,6 @@
 The teacher is told the label, as in the paper, so it may see training rows only. The panel is never told it.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """`reports/index.html`, from whichever results exist. It loads nothing from elsewhere, and runs no script."""
 
-from __future__ import annotations
-
 from base64 import b64encode
 from functools import partial
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Figures as published, in %: Sarcasm-R1 (Yang et al., 2025) and RedSD (Hong et al., 2025). None is ours."""
 
-from __future__ import annotations
-
 # Accuracy and macro-F1 on each dataset of Table 2, in its order.
 R1_TABLE_2: dict[str, list[float | None]] = {
     "RoBERTa": [72.2, 72.4, 66.7, 66.7, 76.6, 76.7, 78.6, 56.8, 70.2, 69.1],

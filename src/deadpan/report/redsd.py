@@ -1,7 +1,5 @@
 """RedSD's Tables 5 to 9."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any

@@ -1,7 +1,5 @@
 """Sarcasm-R1's tables, and what its datasets' leaks are worth."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from statistics import fmean, stdev

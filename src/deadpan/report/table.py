@@ -1,7 +1,5 @@
 """A table of text cells, and its exports."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The HTTP interface: POST /predict, a page to try it on, health, readiness and Prometheus metrics."""
 
-from __future__ import annotations
-
 import asyncio
 import json
 import time

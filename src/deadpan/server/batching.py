@@ -1,7 +1,5 @@
 """Gather the texts of concurrent requests into batches. No request waits for a batch to fill."""
 
-from __future__ import annotations
-
 import asyncio
 from collections import deque
 from dataclasses import dataclass

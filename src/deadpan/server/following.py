@@ -1,7 +1,5 @@
 """Serve whichever version an alias names. A new one is loaded and probed beside the old, and only then swapped in."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

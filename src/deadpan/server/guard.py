@@ -1,7 +1,5 @@
 """What is checked before a request's body is parsed: the API key, and the body's size."""
 
-from __future__ import annotations
-
 import json
 import secrets
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """Start the server. It binds to loopback unless told otherwise, and then only with an API key."""
 
-from __future__ import annotations
-
 import os
 import socket
 import sys

@@ -1,7 +1,5 @@
 """BERTScore's F1 (Zhang et al., 2020), without importance weights or rescaling."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """The step that turns RedSD's counterfactual and duplex rewrites into gated training rows."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace

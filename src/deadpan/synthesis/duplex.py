@@ -1,7 +1,5 @@
 """RedSD's duplex filters (section 3.3): a rewrite must be new, stay near its source, and add no stock cue."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -3,8 +3,6 @@
 An LLM's bad rows say nothing about its good ones, so no share of them stops the flow. A rule for a whole table does.
 """
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence

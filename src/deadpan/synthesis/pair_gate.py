@@ -1,7 +1,5 @@
 """Build each split's reasoning pairs and pass them through the gate."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path

@@ -4,8 +4,6 @@ Synthesized pairs differ in style, so a judge can win them without reading the t
 reasoning against the good reasoning of another row, and only reading the text decides those.
 """
 
-from __future__ import annotations
-
 import random
 from collections.abc import Sequence
 

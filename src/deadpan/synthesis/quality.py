@@ -1,7 +1,5 @@
 """RedSD's Table 4: how good the counterfactuals are without guidance, with it, and after a person's revision."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial

@@ -4,8 +4,6 @@ The paper's panel sees random pairings. Here the order also alternates from judg
 favours one position passes nothing. Flipped-label negatives are ours.
 """
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace

@@ -4,8 +4,6 @@ An item's name is made from its content, not its position. Accepting and rejecti
 rewrite belongs to the source text, so it outlives a change of teacher.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -48,7 +46,7 @@ def read_entries(path: Path) -> list[dict[str, Any]]:
     try:
         entries = read_jsonl(path) if path.exists() else []
         formats = {int(entry["item"].split("-")[0][1:]) for entry in entries}
-    except (json.JSONDecodeError, KeyError, TypeError, ValueError):
+    except json.JSONDecodeError, KeyError, TypeError, ValueError:
         raise DeadpanError(f"{path} is damaged, perhaps by a merge. Each line must be one JSON object.") from None
     if max(formats, default=FORMAT) > FORMAT:
         raise DeadpanError(f"{path} has format {max(formats)}, from a later release. Upgrade deadpan.")

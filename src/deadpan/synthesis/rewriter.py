@@ -3,8 +3,6 @@
 Unlike the paper, the critic also checks the sarcastic rewrites: a dialogue that nobody confirmed gets no label.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial

@@ -1,7 +1,5 @@
 """The spreadsheets in which people review synthesized data, and rate it blind for RedSD's Table 4."""
 
-from __future__ import annotations
-
 import heapq
 import re
 from collections import Counter

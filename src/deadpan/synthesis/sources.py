@@ -1,7 +1,5 @@
 """The rows that synthesis starts from. They are always training rows."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Recognise a table's header, and the columns that hold its text, context and labels."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """CSV and TSV files: which separator and quoting a file uses, and where its header is."""
 
-from __future__ import annotations
-
 import csv
 from collections.abc import Iterator
 from contextlib import suppress

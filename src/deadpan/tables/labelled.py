@@ -1,7 +1,5 @@
 """A user's labelled file as examples."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Open a user's file as a table whose rows can be streamed, again and again, with every cell as it was."""
 
-from __future__ import annotations
-
 import codecs
 import json
 import zipfile
@@ -123,7 +121,7 @@ def _workbook(path: Path, wanted: str | None) -> Table:
     def opened() -> Any:
         try:
             return closing(load_workbook(path, read_only=True, data_only=True))
-        except (zipfile.BadZipFile, KeyError, OSError):
+        except zipfile.BadZipFile, KeyError, OSError:
             raise DeadpanError(f"{path.name} is damaged, locked with a password, or not an .xlsx workbook.") from None
 
     def records(name: str) -> Iterator[Row]:
@@ -188,7 +186,7 @@ def _json_lines(path: Path, wanted: str | None) -> Table:
             if line.strip():
                 try:
                     fields = json.loads(line)
-                except (ValueError, RecursionError):
+                except ValueError, RecursionError:
                     fields = None
                 if not isinstance(fields, dict):
                     raise DeadpanError(

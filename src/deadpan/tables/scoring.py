@@ -4,8 +4,6 @@ Each distinct text's prediction goes into a small database as soon as it is made
 after a kill the same command reads them back and writes the whole output afresh, so no row is lost or doubled.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import sqlite3

@@ -1,7 +1,5 @@
 """Write a table's rows with their predictions. The user's cells pass through, and text never becomes a formula."""
 
-from __future__ import annotations
-
 import csv
 import datetime
 import json
@@ -171,7 +169,9 @@ def _parquet(path: Path, output: Output, scored: Scored) -> None:
                 for n in range(len(own))
             ]
             cells += [[_flat(prediction.get(name)) for _, prediction in batch] for name in output.fields]
-            writer.write_table(pa.Table.from_arrays(list(map(pa.array, cells, schema.types)), schema=schema))
+            writer.write_table(
+                pa.Table.from_arrays(list(map(pa.array, cells, schema.types, strict=True)), schema=schema)
+            )
 
 
 _WRITERS = {

@@ -1,7 +1,5 @@
 """Anthropic's messages and message batches."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 

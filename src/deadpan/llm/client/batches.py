@@ -1,7 +1,5 @@
 """Send requests through a provider's batch API. A batch is written down first, so a kill never loses or repeats it."""
 
-from __future__ import annotations
-
 import asyncio
 import sys
 from collections.abc import Callable, Iterator, Sequence

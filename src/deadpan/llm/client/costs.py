@@ -1,7 +1,5 @@
 """What calls cost: the likely figure that is shown, and the highest one that the cap counts."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from typing import TYPE_CHECKING
 

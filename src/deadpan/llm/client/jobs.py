@@ -4,8 +4,6 @@ A job is a generator that yields requests and is sent their replies. It is repla
 until it wants a reply that is not there. So resuming, batching by model and adding rows are all the same thing.
 """
 
-from __future__ import annotations
-
 import asyncio
 import sqlite3
 import sys
@@ -15,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
@@ -28,14 +26,12 @@ from deadpan.llm.client.messages import Keyed, Reply, Request
 if TYPE_CHECKING:
     from deadpan.config.synthesis import Access, Llm
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Job = Generator[list[Request], list[Reply], Result]
+type Job[Result] = Generator[list[Request], list[Reply], Result]
 Funnel = Counter[str]
 
 
 @dataclass(frozen=True)
-class Work(Generic[Item, Result]):
+class Work[Item, Result]:
     name: str
     items: Sequence[Item]
     job: Callable[[Item, Funnel], Job[Result]]
@@ -43,7 +39,7 @@ class Work(Generic[Item, Result]):
     llms: Sequence[Llm]  # in the order that a job turns to them
 
 
-def read(reply: Reply, parse: Callable[[str], Result | None], funnel: Funnel, stage: str) -> Result | None:
+def read[Result](reply: Reply, parse: Callable[[str], Result | None], funnel: Funnel, stage: str) -> Result | None:
     """The parsed reply, or None if there is none to use. Each outcome is counted."""
     parsed = parse(reply.text) if reply.outcome == "ok" else None
     funnel[f"{stage}/asked"] += 1
@@ -81,7 +77,7 @@ class Asker:
                     estimate.add(request)
         return unfinished
 
-    def run(self, work: Work[Item, Result], funnel: Funnel) -> Iterator[Result]:
+    def run[Item, Result](self, work: Work[Item, Result], funnel: Funnel) -> Iterator[Result]:
         """Each item's result, in order, once all have their replies."""
         estimate = Estimate(self.access)
         if unfinished := self.estimate(work, estimate):
@@ -106,7 +102,7 @@ class Asker:
         for provider, _ in estimate.models:
             read_key(provider, self.access.providers[provider])
 
-    async def _complete(self, work: Work[Item, Any], unfinished: dict[int, Item], bar: Any) -> None:
+    async def _complete[Item](self, work: Work[Item, Any], unfinished: dict[int, Item], bar: Any) -> None:
         def answered() -> None:
             self.calls += 1
             bar.update()
@@ -146,7 +142,7 @@ class Asker:
             requests = (each for each in requests if not self.ledger.reply(each[0], llm.max_tokens))
             return await (batches if provider.batch else Live(line, self.ledger, self.access, answered)).fetch(requests)
 
-    def _replay(self, job: Job[Result]) -> tuple[list[Keyed], int, Any]:
+    def _replay[Result](self, job: Job[Result]) -> tuple[list[Keyed], int, Any]:
         """The requests that the job waits for, how many replies it has, and its result if it waits for none."""
         found = 0
         try:

@@ -4,8 +4,6 @@ A call's highest possible cost is written down before it is sent and corrected w
 however many calls are in flight, and a call that a kill or a time-out leaves unanswered stays counted.
 """
 
-from __future__ import annotations
-
 import sqlite3
 import time
 import uuid

@@ -1,7 +1,5 @@
 """The connection to one provider: its key, its rate limits, and the one layer of retries."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import random
@@ -9,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import httpx2
 
@@ -20,7 +18,6 @@ from deadpan.llm.client.messages import MALFORMED, Api, Failure, Request
 if TYPE_CHECKING:
     from deadpan.config.synthesis import Provider
 
-Result = TypeVar("Result")
 FIRST_WAIT, _LONGEST_WAIT = 1.0, 60.0  # seconds between attempts, where the provider names none
 _LONGEST_PAUSE = 900  # a provider that asks for more has a daily limit, and waiting would look like a hang
 
@@ -60,7 +57,7 @@ class Line:
             await asyncio.sleep(wait)
         self._next_turn = time.monotonic() + gap
 
-    async def once(self, call: Awaitable[Result]) -> Result:
+    async def once[Result](self, call: Awaitable[Result]) -> Result:
         """Await an SDK call, with every way that it fails as a `Failure`."""
         try:
             return await call
@@ -72,7 +69,7 @@ class Line:
         except MALFORMED:
             raise Failure("a malformed reply", billed=True) from None
 
-    async def retrying(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
+    async def retrying[Result](self, attempt: Callable[[], Awaitable[Result]]) -> Result:
         for number in range(self.provider.retries):
             try:
                 return await attempt()

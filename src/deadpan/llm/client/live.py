@@ -1,7 +1,5 @@
 """Send requests concurrently, within the cap, and store each reply as it arrives."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -1,7 +1,5 @@
 """A transformers model in this process, as a provider."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Iterator
 from itertools import islice

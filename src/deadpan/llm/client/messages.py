@@ -1,7 +1,5 @@
 """What is asked of an LLM, what comes back, and the ways in which a call fails."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """OpenAI's chat completions and batches. vLLM, llama.cpp, Gemini and Qwen speak the same format."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
