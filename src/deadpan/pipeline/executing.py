@@ -1,5 +1,6 @@
 """Call a step's function and store its outputs, in the flow's process or on a worker that shares its storage."""
 
+import atexit
 import gc
 import time
 from collections.abc import Callable
@@ -19,6 +20,8 @@ from deadpan.records import Metrics
 
 Series = list[tuple[int, Metrics]]
 Report = Callable[[Series, dict[str, str]], object]  # told of new points and tags as they come
+
+atexit.register(gc.unfreeze)  # or Triton lists its frozen objects as leaks, below our last message
 
 
 @dataclass(frozen=True)
