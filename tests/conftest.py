@@ -79,7 +79,8 @@ def base(tmp_path_factory, reasoned):
         row = rng.choice(reasoned)
         if rng.random() < 0.5:
             reply = render(Reply({name: phrase() for name in DIMENSIONS}, rng.randint(0, 1)))
-            return ["<|user|>", TEMPLATE.fill(row.text, row.context), "<|end|><|assistant|>"], [reply]
+            text = " ".join(row.text.split()[: rng.choice([2, 5, None])])  # the tests' own texts are short
+            return ["<|user|>", TEMPLATE.fill(text, row.context), "<|end|><|assistant|>"], [reply]
         first, second = (rng.choice(reasoned).annotations["reason"]["language"] for _ in range(2))
         prompt = judge.prompt_pieces(row.text, row.context, rng.choice(DIMENSIONS), first, second)
         return prompt, judge.reply_pieces("fits", "fits", rng.random() < 0.5)
@@ -100,8 +101,9 @@ def base(tmp_path_factory, reasoned):
     model = LlamaForCausalLM(
         LlamaConfig(vocab_size=len(tokenizer), num_hidden_layers=2, bos_token_id=None, eos_token_id=0, **sizes)
     )
-    optimiser = torch.optim.AdamW(model.parameters(), lr=1e-2)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.05, len(examples) // 6)
+    optimiser = torch.optim.AdamW(model.parameters(), lr=1e-2, betas=(0.9, 0.95))
+    # Without a warm-up, some seeds never learn the format.
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / 40, 1 - 0.95 * step / 400))
     for start in range(0, len(examples), 6):
         rows, labels = [], []
         for example_ in examples[start : start + 6]:

@@ -15,7 +15,7 @@ def test_metrics_agree_with_scikit_learn_and_unparsed_is_wrong(rows):
     result = evaluate(labels, predicted)
     assert (result["n"], result["unparsed"]) == (len(rows), predicted.count(None))
     assert result["accuracy"]["value"] == pytest.approx(accuracy_score(labels, guesses))
-    expected = precision_recall_fscore_support(labels, guesses, labels=[0, 1], zero_division=0)
+    expected = precision_recall_fscore_support(labels, guesses, labels=[0, 1], average=None, zero_division=0)
     for name, values in zip(("precision", "recall", "f1"), expected[:3], strict=True):
         assert [result[f"{cls}_{name}"]["value"] for cls in ("plain", "sarcastic")] == pytest.approx(values)
         assert result[f"macro_{name}"]["value"] == pytest.approx(values.mean())
