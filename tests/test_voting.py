@@ -91,7 +91,10 @@ def test_served_judges_vote_like_local_ones_and_the_server_is_pinned_and_stopped
     assert vllm()["gpus"] == "3,5" and "127.0.0.1" in vllm()["arguments"] and not psutil.pid_exists(vllm()["pid"])
 
 
-def test_a_server_that_drops_an_adapter_or_dies_is_refused(folders, vllm, tmp_path, monkeypatch):
+def test_a_server_that_drops_an_adapter_or_dies_is_refused(base, vllm, tmp_path, monkeypatch):
+    model, folders = random_adapter(base, std=1), {"language": tmp_path / "model"}  # unlike its base at the probes
+    save_model(tmp_path / "model", model, kind="reward_model", base=base, datasets=["starter"])
+    write_probes(tmp_path / "model", model, probes(load_tokenizer(base), "language"))
     monkeypatch.setenv("FAKE_VLLM_DROPS_ADAPTERS", "1")
     with pytest.raises(DeadpanError, match="not active"), folder_server(folders, Launch(None, tmp_path / "log")):
         pass
