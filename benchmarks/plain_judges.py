@@ -25,11 +25,9 @@ class PlainJudges(Judges):
         self.models = {}
         for name, folder in folders.items():
             base = read_manifest(folder).base
-            weights = AutoModelForCausalLM.from_pretrained(
-                locate(base.name, base.revision), dtype=dtype_of(base.precision)
-            )
-            merged = PeftModel.from_pretrained(weights.to(device()), folder / WEIGHTS).merge_and_unload()
-            self.models[name] = merged.eval()
+            weights = AutoModelForCausalLM.from_pretrained(locate(base.name, base.revision), dtype=torch.float32)
+            merged = PeftModel.from_pretrained(weights, folder / WEIGHTS).merge_and_unload()
+            self.models[name] = merged.to(device(), dtype_of(base.precision)).eval()
 
     def decide(
         self, dimension: Dimension, comparisons: Sequence[Comparison], voting: EarlyVoting, seed: int
