@@ -47,14 +47,18 @@ def test_the_sequential_test_is_as_sure_as_it_says_and_spends_votes_on_close_cal
     assert used[abs(rate - 0.5) > 0.45].mean() < 2.5 < 4 < used[abs(rate - 0.5) < 0.1].mean()
 
 
-@pytest.fixture(scope="module")
-def folders(base, tmp_path_factory):
-    root, tokenizer = tmp_path_factory.mktemp("judges"), load_tokenizer(base)
+def random_judges(base, root, std):
+    tokenizer = load_tokenizer(base)
     for seed, name in enumerate(("language", "emotion")):
-        model = random_adapter(base, seed, std=0.1)
+        model = random_adapter(base, seed, std)
         save_model(root / name, model, kind="reward_model", base=base, datasets=["starter"])
         write_probes(root / name, model, probes(tokenizer, name))
     return {name: root / name for name in ("language", "emotion")}
+
+
+@pytest.fixture(scope="module")
+def folders(base, tmp_path_factory):
+    return random_judges(base, tmp_path_factory.mktemp("judges"), std=0.1)
 
 
 @pytest.fixture
@@ -92,9 +96,7 @@ def test_served_judges_vote_like_local_ones_and_the_server_is_pinned_and_stopped
 
 
 def test_a_server_that_drops_an_adapter_or_dies_is_refused(base, vllm, tmp_path, monkeypatch):
-    model, folders = random_adapter(base, std=1), {"language": tmp_path / "model"}  # unlike its base at the probes
-    save_model(tmp_path / "model", model, kind="reward_model", base=base, datasets=["starter"])
-    write_probes(tmp_path / "model", model, probes(load_tokenizer(base), "language"))
+    folders = random_judges(base, tmp_path, std=1)  # unlike their base at the probes
     monkeypatch.setenv("FAKE_VLLM_DROPS_ADAPTERS", "1")
     with pytest.raises(DeadpanError, match="not active"), folder_server(folders, Launch(None, tmp_path / "log")):
         pass
