@@ -118,6 +118,8 @@ def test_exports_give_the_result_of_a_clean_file(predict, model, tmp_path, name)
         ("a.csv", "text\nWell, fine, thanks\n\nOh; good\n", ["Well, fine, thanks", None, "Oh; good"]),
         ("a.tsv", 'id\ttext\n1\t"Great\n2\tplain\n3\tend"\n', ['"Great', "plain", 'end"']),
         ("a.tsv", 'id\ttext\n1\t"Great" he said\n', ['"Great" he said']),
+        ("a.tsv", 'My tweets\nid\ttext\n1\t"Great\n2\tplain\n3\tend"\n', ['"Great', "plain", 'end"']),
+        ("a.tsv", 'My tweets\nid\ttext\n1\t"two\nlines"\n', ["two\nlines"]),
         ("a.txt", 'One, two\r\n\r\n"three', ["One, two", "", '"three']),
         ("a.txt", "id\ttext\n1\tfrom Excel\n", ["from Excel"]),
         ("a.csv", "id,text\n" + "1,plain\n" * 3000 + "2,café\n", ["plain"] * 3000 + ["café"]),
@@ -126,7 +128,7 @@ def test_exports_give_the_result_of_a_clean_file(predict, model, tmp_path, name)
         ("a.csv", "type,id,msg\n,A1,first\ncomment,A2,second\npost,A3,third\n", ["first", "second", "third"]),
         ("a.csv", "Your answer\nfirst\n\nComment\nlast\n", ["first", None, "Comment", "last"]),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_files_as_people_and_scripts_write_them(tmp_path, name, content, texts):
     (tmp_path / name).write_bytes(content.encode("cp1252"))
@@ -179,6 +181,7 @@ def test_whatever_a_csv_writer_writes_is_read_back(rows, separator):
         ("a.csv", "id,text\n1,fine\n2,well, fine\n3,ok\n", "Row 3 of a.csv has 3 cells"),
         ("a.csv", "id,text\n1,well, fine\n2,oh, good\n", "Row 2 of a.csv has 3 cells"),
         ("a.csv", 'id,text\n1,"open\n2,fine\n', "starts on line 2"),
+        ("a.tsv", 'id\ttext\tnote\n1\t"Great\n2\tplain\tx\n3\tend"\n', "in row 2 of a.tsv joins lines"),
         ("a.csv", "Oh great more rain\nI like it a lot\n", "looks like data"),
         ("a.csv", "answer\nOh great, more rain today\nWell, thanks a lot then\n", "looks like data"),
         ("a.csv", "Id,Subject,Organization\n1,Printer broken,Acme Widget Corp\n", "'Organization', 'Subject'"),

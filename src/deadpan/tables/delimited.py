@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -44,17 +44,31 @@ def detect_layout(path: Path, encoding: str, wanted: str | None) -> Layout:
     """The separator under which the header names a text column and the rows are as wide as the header."""
     layouts = [Layout(encoding, separator) for separator in ("\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|")]
     best = max(layouts, key=lambda layout: _fit(path, layout, wanted))
-    bare = Layout(encoding, best.separator, quoted=False)
-    # Scripts write tab-separated tweets with no quoting, and one that opens with a quotation mark would swallow the
-    # rows after it. If every line is a whole row as it stands, quotation marks that join lines or fail are just text.
-    if best.separator == "\t":
-        widths = [len(record) for record in bare.records(path) if record]
-        if len(set(widths)) == 1 and widths[0] > 1:
-            with suppress(DeadpanError):
-                if sum(1 for record in best.records(path) if record) == len(widths):
-                    return best
-            return bare
-    return best
+    return _with_tab_quoting(path, best, wanted) if best.separator == "\t" else best
+
+
+def _with_tab_quoting(path: Path, quoted: Layout, wanted: str | None) -> Layout:
+    """Scripts write tweets with no quoting, and one that opens with a quotation mark would swallow the next rows.
+
+    If every line is a whole row as it stands, quotation marks that join lines or fail are just text.
+    """
+    bare = replace(quoted, quoted=False)
+    header, _ = find_header(list(islice(bare.records(path), _SAMPLE_ROWS)), wanted)
+    widths = [len(record) for record in islice(bare.records(path), header, None) if record]
+    if min(widths, default=0) <= 1 or max(widths) > widths[0]:
+        return quoted
+    if len(set(widths)) == 1:
+        with suppress(DeadpanError):
+            if sum(1 for record in islice(quoted.records(path), header, None) if record) == len(widths):
+                return quoted
+        return bare
+    for number, record in enumerate(quoted.records(path), 1):
+        if len(record) < widths[0] and any("\t" in cell.partition("\n")[2] for cell in record):
+            raise DeadpanError(
+                f"A quotation mark in row {number} of {path.name} joins lines that also read as rows of their own. "
+                "If they are rows, give each as many cells as the header. Otherwise save the file as .csv or .xlsx."
+            )
+    return quoted
 
 
 def _fit(path: Path, layout: Layout, wanted: str | None) -> tuple[bool, bool, float, int]:
