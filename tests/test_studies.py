@@ -159,6 +159,9 @@ def test_the_experiments_on_real_benchmarks(moved, mirror, base, encoder, provid
     page = (moved / "reports/index.html").read_text()
     assert all(f"Table {n}" in page for n in (1, 2, 5, 6, 7, 8, 9)) and "not run" in page and "[82.1]" in page
     assert "&lt;script&gt;" in page and "<script" not in page and "http" not in page.replace("http-equiv", "")
+    table_5 = [line.split("|")[1:6] for line in (moved / "reports/tables/redsd_table_5.md").read_text().splitlines()]
+    unparsed = {tuple(map(str.strip, cells[:2])): cells[4].strip() for cells in table_5 if cells}
+    assert int(unparsed["tiny", "zero_shot"]) == results["tiny", "zero_shot"]["scores"]["redsd"]["unparsed"] > 0
     assert "\\<script\\>\\|" in (moved / "reports/tables/redsd_table_9.md").read_text()
     assert "\\&" in (moved / "reports/tables/redsd_table_9.tex").read_text()
 

@@ -58,18 +58,21 @@ def _table_5(results: Sequence[Result]) -> Table:
         same = result["arm"] in ("full", "zero_shot")  # the published encoders had duplex data
         paper = published.REDSD_TABLE_5.get(published_name(result["model"]) or "", []) if same else []
         if at := result["scores"].get("redsd"):
-            rows.append([*system, str(at["n"]), *(cell(at[key], own) for key, own in zip_longest(_COLUMNS, paper))])
+            scores = [cell(at[key], own) for key, own in zip_longest(_COLUMNS, paper)]
+            rows.append([*system, str(at["n"]), str(at["unparsed"]), *scores])
         elif result["not_run"]:
-            rows.append([*system, "-", "not run", *["-"] * (len(_COLUMNS) - 1)])
+            rows.append([*system, "-", "-", "not run", *["-"] * (len(_COLUMNS) - 1)])
     quoted = [
-        [name, "published", "-", "-", *(cell(None, own) for own in at)] for name, at in published.REDSD_TABLE_5.items()
+        [name, "published", "-", "-", "-", *(cell(None, own) for own in at)]
+        for name, at in published.REDSD_TABLE_5.items()
     ]
     return Table(
         "redsd_table_5",
         "Table 5: RedSD's test split",
-        ["system", "arm", "runs", "n", *(key.replace("_", " ") for key in _COLUMNS)],
+        ["system", "arm", "runs", "n", "unparsed", *(key.replace("_", " ") for key in _COLUMNS)],
         rows + quoted,
-        "Means over seeds, with intervals over test rows. RedSD released no split, so its test rows are not ours.",
+        "Means over seeds, with intervals over test rows. An unparsed reply counts as wrong. RedSD released no split, "
+        "so its test rows are not ours.",
     )
 
 
