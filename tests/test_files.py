@@ -120,6 +120,7 @@ def test_exports_give_the_result_of_a_clean_file(predict, model, tmp_path, name)
         ("a.tsv", 'id\ttext\n1\t"Great" he said\n', ['"Great" he said']),
         ("a.tsv", 'My tweets\nid\ttext\n1\t"Great\n2\tplain\n3\tend"\n', ['"Great', "plain", 'end"']),
         ("a.tsv", 'My tweets\nid\ttext\n1\t"two\nlines"\n', ["two\nlines"]),
+        ("a.tsv", '"Ticket\nnumber"\ttext\n1\t"a ""fine"" day"\n', ['a "fine" day']),
         ("a.txt", 'One, two\r\n\r\n"three', ["One, two", "", '"three']),
         ("a.txt", "id\ttext\n1\tfrom Excel\n", ["from Excel"]),
         ("a.csv", "id,text\n" + "1,plain\n" * 3000 + "2,café\n", ["plain"] * 3000 + ["café"]),
@@ -128,7 +129,7 @@ def test_exports_give_the_result_of_a_clean_file(predict, model, tmp_path, name)
         ("a.csv", "type,id,msg\n,A1,first\ncomment,A2,second\npost,A3,third\n", ["first", "second", "third"]),
         ("a.csv", "Your answer\nfirst\n\nComment\nlast\n", ["first", None, "Comment", "last"]),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_files_as_people_and_scripts_write_them(tmp_path, name, content, texts):
     (tmp_path / name).write_bytes(content.encode("cp1252"))

@@ -53,7 +53,10 @@ def _with_tab_quoting(path: Path, quoted: Layout, wanted: str | None) -> Layout:
     If every line is a whole row as it stands, quotation marks that join lines or fail are just text.
     """
     bare = replace(quoted, quoted=False)
-    header, _ = find_header(list(islice(bare.records(path), _SAMPLE_ROWS)), wanted)
+    sample = list(islice(bare.records(path), _SAMPLE_ROWS))
+    header, _ = find_header(sample, wanted)
+    if "".join(map("".join, sample[:header])).count('"') % 2:  # not a title, but a heading's first line
+        return quoted
     widths = [len(record) for record in islice(bare.records(path), header, None) if record]
     if min(widths, default=0) <= 1 or max(widths) > widths[0]:
         return quoted
